@@ -1,0 +1,151 @@
+package record
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+)
+
+// AppendJSON appends the record as a JSON object on one line.
+func (r Record) AppendJSON(dst []byte) []byte {
+	t := r.Schema.Type()
+	return t.AppendJSON(dst, StructValue(r.Values...))
+}
+
+// AppendJSON appends a value of the type as JSON on one line. Numbers keep every
+// digit. NaN and the infinities, which JSON lacks, become the strings "NaN",
+// "+Inf" and "-Inf". A map becomes an object. Other kinds that JSON lacks become
+// strings in their standard spelling.
+func (t *Type) AppendJSON(dst []byte, v Value) []byte {
+	switch v.kind {
+	case Null:
+		return append(dst, "null"...)
+	case Bool, Int32, Int64, Decimal:
+		return v.appendText(dst)
+	case Float32, Float64:
+		if f := v.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
+			return v.appendText(dst)
+		}
+	case String:
+		return appendQuoted(dst, v.Bytes())
+	case JSON:
+		buf := bytes.NewBuffer(dst)
+		if json.Compact(buf, v.Bytes()) != nil {
+			return appendQuoted(dst, v.Bytes())
+		}
+		return buf.Bytes()
+	case List, Map, Struct:
+		return t.appendNested(dst, v)
+	}
+	return append(v.appendText(append(dst, '"')), '"')
+}
+
+func (t *Type) appendNested(dst []byte, v Value) []byte {
+	vs := v.Values()
+	if t.Kind != v.kind || v.kind == Struct && len(vs) != len(t.Fields) || v.kind == Map && len(vs)%2 != 0 {
+		// A value that does not match its type is still shown, in the reject that says so.
+		t, v = &Type{Kind: List, Elem: &Type{}}, ListValue(vs...)
+	}
+	brackets := "{}"
+	if v.kind == List {
+		brackets = "[]"
+	}
+	dst = append(dst, brackets[0])
+	for i := 0; i < len(vs); i++ {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		elem := t.Elem
+		switch v.kind {
+		case Struct:
+			dst, elem = append(appendQuoted(dst, StringValue(t.Fields[i].Name).Bytes()), ':'), &t.Fields[i].Type
+		case Map:
+			start := len(dst)
+			if dst = t.Key.AppendJSON(dst, vs[i]); dst[start] != '"' {
+				dst = appendQuoted(dst[:start], slices.Clone(dst[start:]))
+			}
+			dst = append(dst, ':')
+			i++
+		}
+		dst = elem.AppendJSON(dst, vs[i])
+	}
+	return append(dst, brackets[1])
+}
+
+func appendQuoted(dst, text []byte) []byte {
+	for _, c := range text {
+		if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
+			buf := bytes.NewBuffer(dst)
+			enc := json.NewEncoder(buf)
+			enc.SetEscapeHTML(false)
+			_ = enc.Encode(string(text)) // a string always encodes
+			return buf.Bytes()[:buf.Len()-1]
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"')
+}
+
+// ParseJSON is the inverse of Type.AppendJSON. It is for a value now and then;
+// streams of JSON are read by package format/json.
+func ParseJSON(t *Type, data []byte) (Value, error) {
+	data = bytes.TrimSpace(data)
+	switch {
+	case string(data) == "null":
+		return Value{}, nil
+	case t.Kind.Nested():
+		return parseNestedJSON(t, data)
+	case t.Kind != JSON && bytes.HasPrefix(data, []byte(`"`)):
+		var s string
+		if err := json.Unmarshal(data, &s); err != nil {
+			return Value{}, err
+		}
+		data = []byte(s)
+	}
+	return Parse(t, data)
+}
+
+func parseNestedJSON(t *Type, data []byte) (Value, error) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	open, err := dec.Token()
+	if err != nil || (open == json.Delim('[')) != (t.Kind == List) || !json.Valid(data) || data[0] != '[' && data[0] != '{' {
+		return Value{}, fmt.Errorf("%s is not %s", quoteShort(data), t.noun())
+	}
+	vs := make([]Value, len(t.Fields))
+	for dec.More() {
+		var name string
+		if t.Kind != List {
+			token, _ := dec.Token() // the text is valid
+			name, _ = token.(string)
+		}
+		var raw json.RawMessage
+		if err := dec.Decode(&raw); err != nil {
+			return Value{}, err
+		}
+		if t.Kind == Struct {
+			i := findField(t.Fields, name)
+			if i < 0 {
+				return Value{}, InField(name, fmt.Errorf("is not in %v", t))
+			}
+			if vs[i], err = ParseJSON(&t.Fields[i].Type, raw); err != nil {
+				return Value{}, InField(name, err)
+			}
+			continue
+		}
+		if t.Kind == Map {
+			key, err := Cast(StringValue(name), &Type{Kind: String}, t.Key)
+			if err != nil {
+				return Value{}, err
+			}
+			vs = append(vs, key)
+		}
+		elem, err := ParseJSON(t.Elem, raw)
+		if err != nil {
+			return Value{}, err
+		}
+		vs = append(vs, elem)
+	}
+	return nested(t.Kind, vs), nil
+}

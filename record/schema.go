@@ -45,14 +45,23 @@ func newSchema(spec schemaSpec) (*Schema, error) {
 	for i, f := range spec.Fields {
 		s.index[f.Name] = i
 	}
-	names := slices.Clone(spec.Key)
-	if spec.Version != "" {
-		names = append(names, spec.Version)
-	}
-	for _, name := range names {
-		if _, err := s.Find(name); err != nil {
+	s.spec.Key = nil // each name is kept as its field spells it
+	for _, name := range spec.Key {
+		i, err := s.Find(name)
+		if err != nil {
 			return nil, fmt.Errorf("key: %w", err)
 		}
+		if slices.Contains(s.spec.Key, spec.Fields[i].Name) {
+			return nil, fmt.Errorf("key: the column %q is named twice", name)
+		}
+		s.spec.Key = append(s.spec.Key, spec.Fields[i].Name)
+	}
+	if spec.Version != "" {
+		i, err := s.Find(spec.Version)
+		if err != nil {
+			return nil, fmt.Errorf("version field: %w", err)
+		}
+		s.spec.Version = spec.Fields[i].Name
 	}
 	return s, nil
 }
@@ -122,12 +131,14 @@ func (s *Schema) Index(name string) int {
 // Find returns the position of a field that a person named: the field with this
 // name, else the only one that differs from it in letter case alone. The error
 // lists the fields that there are.
-func (s *Schema) Find(name string) (int, error) {
-	if i := findField(s.Fields(), name); i >= 0 {
+func (s *Schema) Find(name string) (int, error) { return findOrExplain(s.Fields(), name) }
+
+func findOrExplain(fields []Field, name string) (int, error) {
+	if i := findField(fields, name); i >= 0 {
 		return i, nil
 	}
-	names := make([]string, s.Len())
-	for i, f := range s.Fields() {
+	names := make([]string, len(fields))
+	for i, f := range fields {
 		names[i] = f.Name
 	}
 	return -1, fmt.Errorf("there is no column %q; the columns are %q", name, names)

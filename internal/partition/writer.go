@@ -1,0 +1,290 @@
+// Package partition stages records in files by partition, with bounded memory and
+// a bounded number of open files however many partitions there are.
+//
+// The first partitions that a Writer meets go straight to their files. The rest
+// spill to a temporary file, and are written one by one at Commit. So a partition
+// gets one file, or more only by size, in whatever order the records come. Within
+// a partition records keep their order.
+package partition
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-ingest/weir/format"
+	"github.com/weir-ingest/weir/record"
+	"github.com/weir-ingest/weir/state"
+	"github.com/weir-ingest/weir/storage"
+)
+
+const (
+	parallelFiles = 8
+	trialBytes    = 1 << 20
+)
+
+// Scheme says where records belong. It is used by one goroutine. An error from
+// either method rejects the record.
+type Scheme interface {
+	// AppendKey appends bytes that are equal for the records of one partition, and
+	// for no others. It is called for each record, so it should not allocate.
+	AppendKey(dst []byte, rec record.Record) ([]byte, error)
+	// Partition describes the partition of a record whose key is new.
+	Partition(rec record.Record) (Partition, error)
+}
+
+// Partition describes the files of one partition. It is kept until Close.
+type Partition struct {
+	// Name returns the name to stage a file under. n counts all the Writer's files.
+	Name func(n int) string
+	// Extra, if not nil, returns a file's state.Staged.Extra. It is given the file's
+	// writer after its Close, and may be called for several files at once.
+	Extra func(closed format.Writer) ([]byte, error)
+}
+
+// Config is what a Writer needs.
+type Config struct {
+	Scheme  Scheme
+	Encoder format.Encoder
+	Schema  *record.Schema
+	Dataset string
+	Staging storage.FS
+	// Reject is called during Write only.
+	Reject func(rec record.Record, reason error) error
+
+	// The rest is optional.
+	Compression format.Compression
+	FileBytes   int64  // the size at which a file ends; 512 MiB if zero
+	MemoryBytes int64  // for rows held back by format writers and the spill; 64 MiB if zero
+	OpenFiles   int    // 64 if zero
+	SpillDir    string // the system's temporary folder if empty
+}
+
+// Writer is a writer.DataWriter.
+type Writer struct {
+	ctx context.Context
+	cfg Config
+
+	parts  map[string]*part
+	direct []*part // the partitions that have an open file
+	key    []byte
+	held   int64 // the sum of the open files' held
+	files  []*file
+	spill  spill
+	// trial takes spilled records and throws them away. It finds those that the
+	// format refuses while they can still be rejected.
+	trial format.Writer
+}
+
+type part struct {
+	Partition
+	file    *file
+	spilled *chain // nil for a direct partition
+}
+
+// NewWriter returns a Writer, or an error if the format cannot hold the schema.
+// The context lasts until Close.
+func NewWriter(ctx context.Context, cfg Config) (*Writer, error) {
+	cfg.FileBytes = cmp.Or(cfg.FileBytes, 512<<20)
+	cfg.MemoryBytes = cmp.Or(cfg.MemoryBytes, 64<<20)
+	cfg.OpenFiles = cmp.Or(cfg.OpenFiles, 64)
+	w := &Writer{ctx: ctx, cfg: cfg, parts: map[string]*part{}}
+	w.spill = spill{dir: cfg.SpillDir, limit: int(min(cfg.MemoryBytes/8, 1<<30))}
+	return w, w.newTrial()
+}
+
+func (w *Writer) newTrial() (err error) {
+	w.trial, err = w.cfg.Encoder.NewWriter(io.Discard, w.cfg.Schema)
+	return err
+}
+
+// Write adds the records, or rejects those that the Scheme or the format refuses.
+func (w *Writer) Write(ctx context.Context, records []record.Record) error {
+	for i := range records {
+		if err := w.Add(records[i]); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Add is Write for one record.
+func (w *Writer) Add(rec record.Record) error {
+	p, err := w.find(rec)
+	if err != nil {
+		return w.cfg.Reject(rec, err)
+	}
+	if p.spilled != nil {
+		err = w.setAside(p, rec)
+	} else {
+		err = w.write(p, rec)
+	}
+	if err == nil {
+		return nil
+	}
+	if _, refused := errors.AsType[*record.FieldError](err); refused {
+		return w.cfg.Reject(rec, err)
+	}
+	return err
+}
+
+func (w *Writer) find(rec record.Record) (*part, error) {
+	key, err := w.cfg.Scheme.AppendKey(w.key[:0], rec)
+	if err != nil {
+		return nil, err
+	}
+	w.key = key
+	if p, ok := w.parts[string(key)]; ok {
+		return p, nil
+	}
+	described, err := w.cfg.Scheme.Partition(rec)
+	if err != nil {
+		return nil, err
+	}
+	p := &part{Partition: described}
+	w.parts[string(key)] = p
+	if len(w.direct) < w.cfg.OpenFiles {
+		w.direct = append(w.direct, p)
+	} else {
+		p.spilled = &chain{part: p}
+		w.spill.chains = append(w.spill.chains, p.spilled)
+	}
+	return p, nil
+}
+
+func (w *Writer) setAside(p *part, rec record.Record) error {
+	if b, ok := w.trial.(format.Buffering); ok && b.Buffered() > trialBytes {
+		if err := w.newTrial(); err != nil {
+			return err
+		}
+	}
+	if err := w.trial.Write(rec); err != nil {
+		return err
+	}
+	return w.spill.add(p.spilled, rec)
+}
+
+func (w *Writer) write(p *part, rec record.Record) error {
+	if p.file == nil {
+		f, err := createFile(w.ctx, &w.cfg, p.Partition, len(w.files))
+		if err != nil {
+			return err
+		}
+		p.file, w.files = f, append(w.files, f)
+	}
+	f := p.file
+	if err := f.rows.Write(rec); err != nil {
+		return f.wrap(err)
+	}
+	f.staged.Records++
+	w.held += f.measure()
+	if f.size+f.held >= w.cfg.FileBytes {
+		if err := w.roll(p); err != nil {
+			return err
+		}
+	}
+	for w.held > 0 && w.held+int64(cap(w.spill.buf)) > w.cfg.MemoryBytes {
+		if err := w.flush(w.largest(p).file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// roll ends a partition's file if it is full. Rows take less room in the file than
+// in memory, so only a flush tells. Nearly full is enough: each further flush would
+// make a smaller row group.
+func (w *Writer) roll(p *part) error {
+	f := p.file
+	if err := w.flush(f); err != nil || f.size < w.cfg.FileBytes-w.cfg.FileBytes/8 {
+		return err
+	}
+	p.file = nil
+	return f.commit()
+}
+
+func (w *Writer) flush(f *file) error {
+	w.held -= f.held
+	return f.flush()
+}
+
+// largest returns the partition that holds the most, among p and the direct ones.
+func (w *Writer) largest(p *part) *part {
+	for _, q := range w.direct {
+		if q.file != nil && (p.file == nil || q.file.held > p.file.held) {
+			p = q
+		}
+	}
+	return p
+}
+
+// Commit ends all files. It returns them in the order in which they were begun.
+func (w *Writer) Commit(ctx context.Context) ([]state.Staged, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(parallelFiles, max(w.cfg.OpenFiles-1, 1)))
+	for _, p := range w.direct {
+		if f := p.file; f != nil {
+			group.Go(guarded(ctx, f.commit))
+		}
+	}
+	w.direct, w.held = nil, 0
+	err := w.writeSpilled(ctx, group)
+	if err := cmp.Or(group.Wait(), err); err != nil {
+		return nil, err
+	}
+	staged := make([]state.Staged, len(w.files))
+	for i, f := range w.files {
+		staged[i] = f.staged
+	}
+	w.files = nil
+	return slices.DeleteFunc(staged, func(s state.Staged) bool { return s.Records == 0 }), nil
+}
+
+// writeSpilled encodes one partition at a time, and leaves the syncing to group.
+func (w *Writer) writeSpilled(ctx context.Context, group *errgroup.Group) error {
+	for _, c := range w.spill.chains {
+		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error { return w.write(c.part, rec) })
+		if err != nil {
+			return err
+		}
+		if f := c.part.file; f != nil {
+			w.held -= f.held
+			if err := f.end(); err != nil {
+				return err
+			}
+			group.Go(guarded(ctx, f.sync))
+		}
+	}
+	return nil
+}
+
+// guarded makes a panic in a user's format or storage an error, as the runtime
+// does in the goroutines that it starts.
+func guarded(ctx context.Context, do func() error) func() error {
+	return func() (err error) {
+		defer func() {
+			if r := recover(); r != nil {
+				err = fmt.Errorf("panic while ending a file: %v", r)
+			}
+		}()
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return do()
+	}
+}
+
+// Close frees the Writer, and discards every file unless Commit succeeded.
+func (w *Writer) Close() error {
+	errs := []error{w.spill.close()}
+	for _, f := range w.files {
+		errs = append(errs, f.discard(w.ctx, w.cfg.Staging))
+	}
+	w.files = nil
+	return errors.Join(errs...)
+}

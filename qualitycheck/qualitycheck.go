@@ -1,5 +1,8 @@
 // Package qualitycheck has the interfaces that judge rows and tasks, and the
 // built-in policies.
+//
+// The built-in row policies take an absent column for NULL, and judge a Delete by
+// its key columns alone. Each built-in has a String method that gives a short name.
 package qualitycheck
 
 import (

@@ -49,7 +49,8 @@ func (b *Binding[T]) Schema() *Schema { return b.schema }
 
 // Record returns *v as an Insert, which shares no memory with v that can change. It
 // is valid until the arena is reset, and for good if the arena is nil. A value that
-// its column cannot hold exactly is a *FieldError. Strings must be UTF-8.
+// its column cannot hold exactly is a *FieldError, and is NULL in the record that
+// comes with the error. Strings must be UTF-8.
 //
 // The record's schema is Schema, unless a time in v has digits beyond the
 // microsecond, as time.Now does. Then it is a wider variant in which those columns
@@ -60,10 +61,7 @@ func (b *Binding[T]) Record(v *T, a *Arena) (Record, error) {
 	}
 	g := getter{arena: a}
 	values, err := g.members(b.root, unsafe.Pointer(v))
-	if err != nil {
-		return Record{}, err
-	}
-	return Record{Schema: b.variant(g.nanos), Values: values}, nil
+	return Record{Schema: b.variant(g.nanos), Values: values}, err
 }
 
 func (b *Binding[T]) variant(nanos uint64) *Schema {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"math"
@@ -17,15 +18,15 @@ type getter struct {
 	nanos uint64 // the nodes that met digits beyond the microsecond
 }
 
-func (g *getter) members(n *node, p unsafe.Pointer) ([]Value, error) {
-	vs := g.arena.Values(len(n.members))
+func (g *getter) members(n *node, p unsafe.Pointer) (vs []Value, first error) {
+	vs = g.arena.Values(len(n.members))
 	for i := range n.members {
 		m := &n.members[i]
 		if err := g.get(m.node, unsafe.Add(p, m.offset), &vs[i]); err != nil {
-			return nil, InField(m.name, err)
+			vs[i], first = Value{}, cmp.Or(first, InField(m.name, err))
 		}
 	}
-	return vs, nil
+	return vs, first
 }
 
 // get stores the Go value at p in *v, which is NULL before.

@@ -210,6 +210,7 @@ func Compare(v, w Value) (order int, ok bool) {
 		return 0, false
 	case v.kind.float() && w.kind.float(), math.IsInf(v.Float(), 0) || math.IsInf(w.Float(), 0):
 		return cmp.Compare(v.Float(), w.Float()), v.kind.numeric() && w.kind.numeric()
+	case v.kind == Decimal && w.kind == Decimal && v.aux == w.aux && v.p == nil && w.p == nil:
 	case v.kind.numeric() && w.kind.numeric() && (v.kind > Int64 || w.kind > Int64):
 		return v.exact().Cmp(w.exact()), true
 	case v.kind != w.kind && (!v.kind.numeric() || !w.kind.numeric()), v.kind == Null, v.kind.Nested(), v.zoned != w.zoned:

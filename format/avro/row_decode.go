@@ -79,11 +79,10 @@ func (c *cursor) fail(err error) {
 	c.at = len(c.data)
 }
 
-func (c *cursor) refuse(format string, args ...any) record.Value {
+func (c *cursor) refuse(format string, args ...any) {
 	if c.bad == nil {
 		c.bad = fmt.Errorf(format, args...)
 	}
-	return record.Value{}
 }
 
 // spend takes n items of a size from the row's room.
@@ -92,7 +91,7 @@ func (c *cursor) spend(n int64, size int) bool {
 	case n < 0:
 		c.fail(fmt.Errorf("the length %d is negative", n))
 	case n > int64(c.room) || int(n)*size > c.room:
-		c.fail(fmt.Errorf("the row is larger than the limit of %d bytes for a record", c.limit))
+		c.fail(fmt.Errorf("the row is larger than the limit of %d bytes; raise source.limits.record.bytes", c.limit))
 	default:
 		c.room -= int(n) * size
 	}
@@ -117,14 +116,13 @@ func (c *cursor) long() int64 {
 }
 
 func (c *cursor) take(n int64) []byte {
-	if !c.spend(n, 1) {
+	if uint64(n) > uint64(min(c.room, len(c.data)-c.at)) {
+		if c.spend(n, 1) {
+			c.fail(errShort)
+		}
 		return nil
 	}
-	if int(n) > len(c.data)-c.at {
-		c.fail(errShort)
-		return nil
-	}
-	c.at += int(n)
+	c.at, c.room = c.at+int(n), c.room-int(n)
 	return c.data[c.at-int(n) : c.at]
 }
 
@@ -148,7 +146,7 @@ func (c *cursor) values(n int) []record.Value {
 func (c *cursor) fields(n *node) []record.Value {
 	values, clean := c.values(len(n.children)), c.bad == nil
 	for i := range values {
-		values[i] = c.value(n.children[i])
+		c.value(&values[i], n.children[i])
 		if c.broken != nil {
 			c.broken = record.InField(n.typ.Fields[i].Name, c.broken)
 			break
@@ -160,57 +158,62 @@ func (c *cursor) fields(n *node) []record.Value {
 	return values
 }
 
-func (c *cursor) value(n *node) record.Value {
+// value reads into dst, which is NULL. A Value is too wide to be returned in
+// registers, and copying it from call to call would double the cost of a row.
+func (c *cursor) value(dst *record.Value, n *node) {
+	if n.wire == wireUnion {
+		i, ok := c.index("a union", len(n.children))
+		if !ok || n.children[i].wire == wireNull {
+			return
+		}
+		if n.members != nil {
+			members := c.values(len(n.typ.Fields))
+			if members == nil {
+				return
+			}
+			*dst = record.StructValue(members...)
+			dst = &members[n.members[i]]
+		}
+		n = n.children[i]
+	}
 	switch n.wire {
 	case wireBool:
-		b := c.take(1)
-		if b != nil && b[0] > 1 {
-			return c.refuse("the byte %d is not a boolean", b[0])
+		if b := c.take(1); b != nil && b[0] > 1 {
+			c.refuse("the byte %d is not a boolean", b[0])
+		} else if b != nil {
+			*dst = record.BoolValue(b[0] == 1)
 		}
-		return record.BoolValue(b != nil && b[0] == 1)
 	case wireInt, wireLong:
-		return c.number(n, c.long())
+		c.number(dst, n, c.long())
 	case wireFloat:
 		if b := c.take(4); b != nil {
-			return record.Float32Value(math.Float32frombits(binary.LittleEndian.Uint32(b)))
+			*dst = record.Float32Value(math.Float32frombits(binary.LittleEndian.Uint32(b)))
 		}
 	case wireDouble:
 		if b := c.take(8); b != nil {
-			return record.Float64Value(math.Float64frombits(binary.LittleEndian.Uint64(b)))
+			*dst = record.Float64Value(math.Float64frombits(binary.LittleEndian.Uint64(b)))
 		}
 	case wireBytes, wireString:
-		return c.bytes(n, c.take(c.long()))
+		if b := c.take(c.long()); n.typ.Kind == record.String && utf8.Valid(b) {
+			*dst = record.TextValue(b)
+		} else {
+			c.bytes(dst, n, b)
+		}
 	case wireFixed:
-		return c.bytes(n, c.take(int64(n.size)))
+		c.bytes(dst, n, c.take(int64(n.size)))
 	case wireEnum:
 		if i, ok := c.index("an enum", len(n.symbols)); ok {
-			return record.StringValue(n.symbols[i])
+			*dst = record.StringValue(n.symbols[i])
 		}
 	case wireArray, wireMap:
 		if n.typ.Kind == record.Map {
-			return record.MapValue(c.items(n)...)
+			*dst = record.MapValue(c.items(n)...)
+		} else {
+			*dst = record.ListValue(c.items(n)...)
 		}
-		return record.ListValue(c.items(n)...)
 	case wireRecord:
-		return record.StructValue(c.fields(n)...)
-	case wireUnion:
-		if i, ok := c.index("a union", len(n.children)); ok {
-			return c.branch(n, i)
-		}
+		*dst = record.StructValue(c.fields(n)...)
 	}
-	return record.Value{}
-}
-
-func (c *cursor) branch(union *node, i int) record.Value {
-	v := c.value(union.children[i])
-	if union.members == nil || v.IsNull() {
-		return v
-	}
-	members := c.values(len(union.typ.Fields))
-	if members != nil {
-		members[union.members[i]] = v
-	}
-	return record.StructValue(members...)
 }
 
 // items reads the blocks of an array or a map.
@@ -235,7 +238,8 @@ func (c *cursor) items(n *node) []record.Value {
 		}
 		for range count {
 			for _, child := range n.children {
-				items = append(items, c.value(child))
+				items = items[:len(items)+1]
+				c.value(&items[len(items)-1], child)
 			}
 			if c.broken != nil {
 				return nil
@@ -244,54 +248,50 @@ func (c *cursor) items(n *node) []record.Value {
 	}
 }
 
-func (c *cursor) number(n *node, x int64) record.Value {
-	if n.wire == wireInt && x != int64(int32(x)) {
-		return c.refuse("%d is not a 32-bit integer", x)
+func (c *cursor) number(dst *record.Value, n *node, x int64) {
+	switch kind := n.typ.Kind; {
+	case kind == record.Int64:
+		*dst = record.Int64Value(x)
+	case n.wire == wireInt && x != int64(int32(x)):
+		c.refuse("%d is not a 32-bit integer", x)
+	case kind == record.Int32:
+		*dst = record.Int32Value(int32(x))
+	case kind == record.Date:
+		*dst = record.DateValue(int32(x))
+	case kind == record.Time && (x < 0 || x >= int64(24*time.Hour)/n.scale):
+		c.refuse("%d is not a time of day", x)
+	case kind == record.Time:
+		*dst = record.TimeValue(time.Duration(x * n.scale))
+	case n.typ.Nanos:
+		*dst = record.NanosValue(x, n.typ.Zoned)
+	case n.scale > 1 && (x > math.MaxInt64/1000 || x < math.MinInt64/1000):
+		c.refuse("%d milliseconds are beyond the range of a timestamp", x)
+	default:
+		*dst = record.MicrosValue(x*n.scale, n.typ.Zoned)
 	}
-	switch n.typ.Kind {
-	case record.Int32:
-		return record.Int32Value(int32(x))
-	case record.Int64:
-		return record.Int64Value(x)
-	case record.Date:
-		return record.DateValue(int32(x))
-	case record.Time:
-		if x < 0 || x >= int64(24*time.Hour)/n.scale {
-			return c.refuse("%d is not a time of day", x)
-		}
-		return record.TimeValue(time.Duration(x * n.scale))
-	}
-	if n.typ.Nanos {
-		return record.NanosValue(x, n.typ.Zoned)
-	}
-	if n.scale > 1 && (x > math.MaxInt64/1000 || x < math.MinInt64/1000) {
-		return c.refuse("%d milliseconds are beyond the range of a timestamp", x)
-	}
-	return record.MicrosValue(x*n.scale, n.typ.Zoned)
 }
 
-func (c *cursor) bytes(n *node, b []byte) record.Value {
-	switch {
+func (c *cursor) bytes(dst *record.Value, n *node, b []byte) {
+	switch kind := n.typ.Kind; {
 	case c.broken != nil:
-		return record.Value{}
-	case n.typ.Kind == record.String && utf8.Valid(b):
-		return record.TextValue(b)
-	case n.typ.Kind == record.Bytes:
-		return record.BytesValue(b)
-	case n.typ.Kind == record.Decimal:
-		return c.decimal(&n.typ, b)
-	case n.typ.Kind == record.UUID && n.wire == wireFixed:
-		return record.UUIDValue((*[16]byte)(b))
-	case n.typ.Kind == record.UUID:
+	case kind == record.Bytes:
+		*dst = record.BytesValue(b)
+	case kind == record.Decimal:
+		c.decimal(dst, &n.typ, b)
+	case kind == record.UUID && n.wire == wireFixed:
+		*dst = record.UUIDValue((*[16]byte)(b))
+	case kind == record.UUID:
 		if id, ok := parseUUID(b); ok {
-			return record.UUIDValue((*[16]byte)(c.arena.Bytes(id[:])))
+			*dst = record.UUIDValue((*[16]byte)(c.arena.Bytes(id[:])))
+			return
+		}
+		fallthrough
+	default:
+		var err error
+		if *dst, err = record.Parse(&n.typ, b); err != nil {
+			c.refuse("%w", err)
 		}
 	}
-	v, err := record.Parse(&n.typ, b)
-	if err != nil {
-		return c.refuse("%w", err)
-	}
-	return v
 }
 
 // uuidGroups are the bounds of the bytes between a UUID's dashes.
@@ -312,30 +312,28 @@ func parseUUID(text []byte) (id [16]byte, ok bool) {
 }
 
 // decimal reads a big-endian two's complement integer.
-func (c *cursor) decimal(t *record.Type, b []byte) record.Value {
+func (c *cursor) decimal(dst *record.Value, t *record.Type, b []byte) {
 	for len(b) > 1 && b[0] == byte(int8(b[1])>>7) { // padding repeats the sign
 		b = b[1:]
 	}
 	const longest = 32 // bytes of record.MaxPrecision digits
-	var v record.Value
 	switch {
 	case len(b) == 0 || len(b) > longest:
-		return c.refuse("%d bytes are not a %v", len(b), *t)
+		c.refuse("%d bytes are not a %v", len(b), *t)
 	case len(b) <= 8:
 		x := int64(int8(b[0]))
 		for _, digit := range b[1:] {
 			x = x<<8 | int64(digit)
 		}
-		v = record.DecimalValue(x, t.Scale)
+		*dst = record.DecimalValue(x, t.Scale)
 	default:
 		x := new(big.Int).SetBytes(b)
 		if b[0] >= 0x80 {
 			x.Sub(x, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
 		}
-		v = record.BigDecimalValue(x, t.Scale)
+		*dst = record.BigDecimalValue(x, t.Scale)
 	}
-	if !t.Holds(v) {
-		return c.refuse("%v has more than %d digits", v, t.Precision)
+	if !t.Holds(*dst) {
+		c.refuse("%v has more than %d digits", *dst, t.Precision)
 	}
-	return v
 }

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/weir-ingest/weir/internal/names"
 	"github.com/weir-ingest/weir/storage"
@@ -113,8 +114,9 @@ func (s *FileStore) Swap(ctx context.Context, job string, change Saved) (string,
 	if err != nil {
 		return "", err
 	}
+	conflict := fmt.Errorf("%v/%s: %w", s.fs, manifestName(job), storage.ErrConflict)
 	if version != change.Version {
-		return "", fmt.Errorf("%v/%s: %w", s.fs, manifestName(job), storage.ErrConflict)
+		return "", conflict
 	}
 	m.Version, m.Nonce, m.Head = manifestVersion, rand.Text(), change.Head
 	if m.Recent == nil {
@@ -122,8 +124,12 @@ func (s *FileStore) Swap(ctx context.Context, job string, change Saved) (string,
 	}
 	maps.Copy(m.Recent, change.Watermarks)
 	tidy := func() {}
-	if len(m.Recent) > maxRecent {
+	if len(m.Recent) > maxRecent || !fitsJSON(change.Watermarks) {
 		if tidy, err = s.turnPage(ctx, job, &m); err != nil {
+			// A writer who came first tidies away the pages that this one reads and writes.
+			if _, now, loadErr := s.manifest(ctx, job); loadErr == nil && now != version {
+				return "", conflict
+			}
 			return "", err
 		}
 	}
@@ -135,6 +141,17 @@ func (s *FileStore) Swap(ctx context.Context, job string, change Saved) (string,
 		tidy()
 	}
 	return version, err
+}
+
+// fitsJSON reports whether JSON keeps every key and dataset as it is. A key may be
+// the name of a file, which need not be UTF-8.
+func fitsJSON(marks map[string]Watermark) bool {
+	for key, w := range marks {
+		if !utf8.ValidString(key) || !utf8.ValidString(w.Dataset) {
+			return false
+		}
+	}
+	return true
 }
 
 // turnPage moves m's recent changes to a new page. Call tidy once m is stored: it

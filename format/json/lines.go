@@ -101,10 +101,11 @@ func (r *reader) badLine(n int, fault error, knownLines bool) error {
 func looksLikeLines(text []byte, end int) bool {
 	rows, parts := 0, 0
 	for line := range bytes.Lines(text[end:]) {
+		whole := line[len(line)-1] == '\n'
 		line = bytes.Trim(line, space)
 		switch {
 		case len(line) == 0:
-		case bytes.ContainsAny(line[:1], `"}]`), bytes.ContainsAny(line[len(line)-1:], ",{["):
+		case bytes.ContainsAny(line[:1], `"}]`), whole && bytes.ContainsAny(line[len(line)-1:], ",{["):
 			parts++
 		case line[0] == '{':
 			rows++

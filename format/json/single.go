@@ -23,7 +23,8 @@ func (r *reader) single() error {
 	case err != nil:
 		return err
 	}
-	isRow := r.Path == "" || r.skipPrefix(separator)
+	replayed := r.Path != "" && r.skipPrefix(separator)
+	isRow := r.Path == "" || replayed
 	r.next()
 	r.rest = bytes.TrimRight(r.rest, space)
 	if isRow {
@@ -34,6 +35,8 @@ func (r *reader) single() error {
 	reason := r.check(r.rest)
 	switch {
 	case reason != nil:
+	case replayed:
+		return r.row(r.rest, r.line, false)
 	case !isRow:
 		if r.rest[0] != '{' {
 			reason = notObject(r.rest)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -95,8 +96,23 @@ type strict struct {
 func (s strict) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	nDst, nSrc, err = s.Transformer.Transform(dst, src, atEOF)
 	n := bytes.Count(dst[:nDst], []byte(replacement))
-	if n > 0 && (len(s.genuine) == 0 || n > bytes.Count(src[:nSrc], s.genuine)) {
+	if n > 0 && n > s.countGenuine(src[:nSrc]) {
 		return bytes.Index(dst[:nDst], []byte(replacement)), nSrc, fmt.Errorf("%w %s; check source.encoding", ErrInvalid, s.name)
 	}
 	return nDst, nSrc, err
+}
+
+func (s strict) countGenuine(src []byte) (n int) {
+	switch len(s.genuine) {
+	case 0:
+	case 2: // UTF-16, where the same two bytes may be the halves of two other characters
+		for unit := range slices.Chunk(src, 2) {
+			if bytes.Equal(unit, s.genuine) {
+				n++
+			}
+		}
+	default:
+		n = bytes.Count(src, s.genuine)
+	}
+	return n
 }

@@ -103,9 +103,7 @@ func (r *lineReader) next() (line []byte, ok bool, err error) {
 		return nil, false, err
 	}
 	ok = len(line) > 0
-	if err == nil {
-		line = bytes.TrimSuffix(line[:len(line)-1], []byte("\r"))
-	}
+	line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 	if len(line) > r.limit {
 		return nil, false, tooLarge("line", r.limit)
 	}

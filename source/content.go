@@ -217,7 +217,7 @@ func isBreak(b byte) bool { return b == '\n' || b == '\r' }
 // endsLine reports whether a text's last bytes are a line break, in UTF-16 too.
 func endsLine(tail [2]byte) bool { return isBreak(tail[1]) || tail[1] == 0 && isBreak(tail[0]) }
 
-// wholeLines returns the length of a text up to and with its last line break.
+// wholeLines returns the length of a text up to and with its last line feed.
 func wholeLines(file io.ReaderAt, size int64) (int64, error) {
 	const block = 32 << 10
 	buf := make([]byte, min(size, block+1))
@@ -227,7 +227,7 @@ func wholeLines(file io.ReaderAt, size int64) (int64, error) {
 		if n, err := file.ReadAt(text, start); n < len(text) {
 			return 0, err
 		}
-		if i := bytes.LastIndexAny(text[:end-start], "\r\n") + 1; i > 0 {
+		if i := bytes.LastIndexByte(text[:end-start], '\n') + 1; i > 0 {
 			if i < len(text) && text[i] == 0 {
 				i++
 			}

@@ -225,16 +225,10 @@ func (w *Writer) largest(p *part) *part {
 
 // Commit ends all files. It returns them in the order in which they were begun.
 func (w *Writer) Commit(ctx context.Context) ([]state.Staged, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(parallelFiles, max(w.cfg.OpenFiles-1, 1)))
-	for _, p := range w.direct {
-		if f := p.file; f != nil {
-			group.Go(guarded(ctx, f.commit))
-		}
+	if err := w.inParallel(ctx, w.endDirect); err != nil {
+		return nil, err
 	}
-	w.direct, w.held = nil, 0
-	err := w.writeSpilled(ctx, group)
-	if err := cmp.Or(group.Wait(), err); err != nil {
+	if err := w.inParallel(ctx, w.writeSpilled); err != nil {
 		return nil, err
 	}
 	staged := make([]state.Staged, len(w.files))
@@ -245,8 +239,18 @@ func (w *Writer) Commit(ctx context.Context) ([]state.Staged, error) {
 	return slices.DeleteFunc(staged, func(s state.Staged) bool { return s.Records == 0 }), nil
 }
 
-// writeSpilled encodes one partition at a time, and leaves the syncing to group.
-func (w *Writer) writeSpilled(ctx context.Context, group *errgroup.Group) error {
+func (w *Writer) endDirect(_ context.Context, start func(func() error)) error {
+	for _, p := range w.direct {
+		if p.file != nil {
+			start(p.file.commit)
+		}
+	}
+	w.direct, w.held = nil, 0
+	return nil
+}
+
+// writeSpilled encodes one partition at a time, while earlier ones are synced.
+func (w *Writer) writeSpilled(ctx context.Context, start func(func() error)) error {
 	for _, c := range w.spill.chains {
 		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error { return w.write(c.part, rec) })
 		if err != nil {
@@ -257,10 +261,19 @@ func (w *Writer) writeSpilled(ctx context.Context, group *errgroup.Group) error 
 			if err := f.end(); err != nil {
 				return err
 			}
-			group.Go(guarded(ctx, f.sync))
+			start(f.sync)
 		}
 	}
 	return nil
+}
+
+// inParallel calls run, and waits for what it starts, even if it panics. The limit
+// leaves room for run to have a file open itself.
+func (w *Writer) inParallel(ctx context.Context, run func(context.Context, func(func() error)) error) (err error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(parallelFiles, max(w.cfg.OpenFiles-1, 1)))
+	defer func() { err = cmp.Or(group.Wait(), err) }()
+	return run(ctx, func(do func() error) { group.Go(guarded(ctx, do)) })
 }
 
 // guarded makes a panic in a user's format or storage an error, as the runtime

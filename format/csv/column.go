@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
-	"github.com/weir-ingest/weir/internal/infer"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -32,7 +30,10 @@ type column struct {
 	times    bool // it must not become a string
 	text     bool // it is inferred as a string
 
-	hasPoint     bool   // a number so far has a decimal point beyond doubt
+	unnamed bool // the header has no name for it, and the first rows no value
+
+	respelled    bool   // record.Parse has failed on a good cell, and is spared the making of more errors
+	expectsPoint bool   // by the numbers so far, or by commas as delimiters
 	assumedPoint []byte // the first number such as 1.234 that was read before the survey
 
 	readings numberReadings
@@ -54,24 +55,29 @@ func (c *column) quick(in *cell, v *record.Value) bool {
 		*v = record.TextValue(in.text)
 		return true
 	case record.Int64:
-		p, ok := parsePlain(in.text, 0)
+		p, ok := parsePlain(in.text, '.')
 		*v = record.Int64Value(p.signed())
-		return ok && (!c.Small || p.digits <= 1<<53)
+		return ok && p.scale == 0 && (!c.Small || p.digits <= 1<<53)
+	case record.Int32:
+		p, ok := parsePlain(in.text, '.')
+		*v = record.Int32Value(int32(p.signed()))
+		return ok && p.scale == 0 && p.digits <= math.MaxInt32
+	case record.Decimal:
+		p, ok := c.plain(in.text)
+		*v = record.DecimalValue(p.signed(), p.scale)
+		return ok && p.scale == c.Scale && p.whole+p.scale <= c.Precision
 	case record.Float64:
 		// Both operands are exact, so the quotient is the nearest float.
-		p, ok := parsePlain(in.text, cmp.Or(c.set.mark, '.'))
-		if !ok || p.whole+p.scale > 15 || p.couldBeGrouped() && !c.takesAsFraction() {
-			return false
-		}
+		p, ok := c.plain(in.text)
 		f := float64(p.digits) / math.Pow10(p.scale)
 		if p.negative {
 			f = -f
 		}
-		*v, c.hasPoint = record.Float64Value(f), c.hasPoint || p.scale > 0 && !p.couldBeGrouped()
-		return true
+		*v = record.Float64Value(f)
+		return ok && p.whole+p.scale <= 15
 	case record.Date, record.Timestamp, record.Time, record.Bool:
-		if c.style != nil && (len(in.text) < 5 || in.text[4] != '-') {
-			return false // spares the error of each date in another spelling
+		if c.respelled {
+			return false
 		}
 		var err error
 		*v, err = record.Parse(&c.Type, in.text)
@@ -80,12 +86,18 @@ func (c *column) quick(in *cell, v *record.Value) bool {
 	return false
 }
 
-// takesAsFraction reports whether 1.234 is known to be less than two.
-func (c *column) takesAsFraction() bool {
-	if c.style != nil {
-		return c.set.mark != 0 || c.style.mark == '.'
+// plain reads a number that has no other reading, as far as is known.
+func (c *column) plain(text []byte) (plain, bool) {
+	mark, settled := cmp.Or(c.set.mark, '.'), c.set.mark != 0 || c.style == nil && c.assumedPoint != nil
+	if c.style != nil && c.set.mark == 0 && c.style.mark != 0 && c.delimiter != ',' {
+		mark, settled = c.style.mark, true
 	}
-	return c.set.mark != 0 || c.assumedPoint != nil
+	p, ok := parsePlain(text, mark)
+	if p.couldBeGrouped() {
+		return p, ok && settled
+	}
+	c.expectsPoint = c.expectsPoint || ok && p.scale > 0
+	return p, ok
 }
 
 // read returns the cell as a value of type t.
@@ -98,7 +110,7 @@ func (c *column) read(in *cell, t *record.Type) (record.Value, error) {
 		switch {
 		case t.Kind == record.Bytes && in.quoted && len(text) == 0:
 			return record.BytesValue(nil), nil
-		case t.Kind == record.Null && !c.declared && !c.times && (in.quoted || len(text) < len(in.text)):
+		case t.Kind == record.Null && !c.declared && !c.times && !c.unnamed && (in.quoted || len(text) < len(in.text)):
 			return record.Value{}, errors.New("the cell is not empty") // if the column is one of strings
 		case !t.Nullable && t.Kind != record.Null:
 			return record.Value{}, errors.New("the cell is empty, but the column is not nullable")
@@ -119,6 +131,7 @@ func (c *column) read(in *cell, t *record.Type) (record.Value, error) {
 		return c.readTime(text, t)
 	case record.Bool:
 		if truth, ok := parseDeclaredBool(text); ok && c.declared {
+			c.respelled = true
 			return record.BoolValue(truth), nil
 		}
 	case record.Null:
@@ -183,18 +196,20 @@ func (c *column) number(text []byte) ([]byte, error) {
 	switch {
 	case n.text == nil:
 		return nil, nil
-	case !twofold && (standard || c.declared || c.set.mark != 0 && !n.doubtful):
-		c.hasPoint = c.hasPoint || comma.text == nil
+	case !twofold && (standard || c.set.mark != 0 && !n.doubtful):
+		c.expectsPoint = c.expectsPoint || comma.text == nil
 		return n.text, nil
-	case c.style == nil && standard && (c.hasPoint || c.delimiter == ','):
+	case c.style == nil && standard && c.expectsPoint:
 		if c.assumedPoint == nil {
 			c.assumedPoint = slices.Clone(text)
 		}
 		return n.text, nil
 	case c.style == nil:
 		return nil, errSurvey
-	case !c.declared && (n.doubtful && !c.style.numbers || point.text == nil && c.style.lists):
+	case !c.declared && (n.doubtful && !c.style.numbers || point.text == nil && c.style.lists && c.set.mark == 0):
 		return nil, nil
+	case point.text == nil && c.delimiter == ',' && c.set.mark == 0 && !c.declared && c.Kind != record.Float64 && c.Kind != record.Decimal:
+		return nil, ambiguous("%s could be %s or a list; set source.csv.decimal=comma", excerpt(text), n.text)
 	case !twofold, c.style.mark == '.', standard && c.takesPoint():
 		return n.text, nil
 	case c.style.mark == ',':
@@ -208,136 +223,4 @@ func (c *column) number(text []byte) ([]byte, error) {
 func (c *column) takesPoint() bool {
 	s := c.style
 	return s.mark == '.' || s.mark == 0 && (s.markClash == "" && c.delimiter != ';' || s.lists)
-}
-
-func (c *column) readTime(text []byte, t *record.Type) (record.Value, error) {
-	standard, err := c.time(text)
-	if err != nil {
-		return record.Value{}, err
-	}
-	v, err := record.Parse(t, standard)
-	if err == nil || t.Kind == record.Time {
-		return v, err
-	}
-	wallType := record.Type{Kind: record.Timestamp, Nanos: t.Nanos}
-	wall, notWall := record.Parse(&wallType, standard)
-	switch {
-	case notWall != nil:
-	case t.Kind == record.Date && c.declared:
-		return record.Convert(wall, &wallType, t)
-	case t.Zoned && c.set.Zone == nil:
-		err = fmt.Errorf("%w; set source.csv.timezone", err)
-	case t.Zoned:
-		if v, err = inZone(wall.Time(), c.set.Zone); err == nil {
-			return record.Convert(v, t, t)
-		}
-	}
-	return v, err
-}
-
-// inZone returns the one instant at which the zone's clocks show wall.
-func inZone(wall time.Time, zone *time.Location) (v record.Value, err error) {
-	for _, near := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(near).In(zone).Zone()
-		instant := wall.Add(-time.Duration(offset) * time.Second)
-		if _, actual := instant.In(zone).Zone(); actual != offset {
-			continue
-		}
-		if !v.IsNull() && !v.Time().Equal(instant) {
-			return v, fmt.Errorf("clocks in %v show %s twice", zone, wall.Format(time.DateTime))
-		}
-		v = record.TimestampValue(instant)
-	}
-	if v.IsNull() {
-		err = fmt.Errorf("clocks in %v skip %s", zone, wall.Format(time.DateTime))
-	}
-	return v, err
-}
-
-// errOtherOrder marks a date that is wrong for the order that is set. It does not make its column text.
-var errOtherOrder = errors.New("is not a date in the order of source.csv.date.order")
-
-// time returns a date or time in the standard spelling, and other text as it is.
-func (c *column) time(text []byte) ([]byte, error) {
-	d, ok := parseDate(text)
-	if n := len("20240131"); c.declared && len(text) == n && countDigits(text) == n {
-		d, ok = date{parts: [3]int{atoi(text[:4]), atoi(text[4:6]), atoi(text[6:])}, order: yearFirst}, true
-	}
-	if !ok || !d.valid() || d.codeLike && c.set.FirstYear == 0 && !c.declared && !c.times {
-		if clock, ok := appendClock(c.spelled[:0], text); ok {
-			return clock, nil
-		}
-		return text, nil
-	}
-	o := cmp.Or(c.set.order, d.order)
-	switch {
-	case o != 0 && (!d.shortYear || c.set.FirstYear != 0):
-	case d.parts[0] == d.parts[1] && !d.shortYear:
-		o = dayFirst
-	case c.style == nil:
-		return nil, errSurvey
-	case d.shortYear:
-		return nil, ambiguous("%s has a year of two digits; set source.csv.date.first.year, such as 1950, and source.csv.date.order", excerpt(text))
-	case c.style.order == 0:
-		return nil, ambiguous("the order of day and month in %s is not settled%s; set source.csv.date.order to dmy or mdy", excerpt(text), c.style.orderClash)
-	default:
-		o = c.style.order
-	}
-	standard, ok := d.append(c.spelled[:0], o, c.set.FirstYear)
-	if !ok {
-		return nil, fmt.Errorf("%s %w", excerpt(text), errOtherOrder)
-	}
-	return standard, nil
-}
-
-// guess returns the type that the column needs for a cell that its own does not hold.
-func (c *column) guess(in *cell) (record.Type, error) {
-	text, asText := trim(in.text), infer.Unify(c.Type, record.Col("", record.String).Type)
-	t := c.Type
-	t.Nullable = true
-	switch {
-	case c.set.isNull(text) && c.Kind != record.Null:
-		return t, nil
-	case c.text:
-		return asText, nil
-	case c.set.isNull(text) && c.style == nil:
-		return t, errSurvey
-	case c.set.isNull(text): // "" is NULL or a string, as the values of the column decide
-		if text = c.style.first; text == nil {
-			return asText, nil
-		}
-	}
-	t, err := c.typeOf(text)
-	if err == nil {
-		_, err = c.read(&cell{text: text}, &t)
-	}
-	if c.stopsAt(err) || errors.Is(err, errOtherOrder) {
-		return t, err
-	}
-	if err != nil {
-		t = asText
-	}
-	return t, nil
-}
-
-// stopsAt reports whether an error concerns more than its row. An ambiguous cell
-// does not, if other cells make its column one of strings.
-func (c *column) stopsAt(err error) bool {
-	_, open := errors.AsType[ambiguity](err)
-	return errors.Is(err, errSurvey) || open && (!c.style.text || c.declared || c.times)
-}
-
-// typeOf returns the narrowest type above the column's that text suggests.
-func (c *column) typeOf(text []byte) (record.Type, error) {
-	if _, ok := parseBool(text); ok {
-		return infer.Unify(c.Type, record.Type{Kind: record.Bool, Nullable: true}), nil
-	}
-	if nonFinite(text) {
-		return infer.Unify(c.Type, record.Type{Kind: record.Float64, Nullable: true}), nil
-	}
-	if standard, err := c.number(text); err != nil || standard != nil {
-		return infer.Number(c.Type, standard), err
-	}
-	standard, err := c.time(text)
-	return infer.Text(c.Type, standard), err
 }

@@ -31,9 +31,9 @@ type file struct {
 	set       *settings
 	in        format.Input
 	rows      *scanner
-	headLines int64  // above the data
-	header    []byte // as it is written
-	used      []bool // the columns that have a name, or a value in the first rows
+	headLines int64   // above the data
+	totals    []int64 // the lines that sum up the rows above them, by the survey
+	used      []bool  // the columns that have a name, or a value in the first rows
 }
 
 // openFile reads up to the first row of data. It returns nil for an input without rows.
@@ -48,11 +48,11 @@ func openFile(set *settings, in format.Input) (*file, error) {
 	} else {
 		err = f.readHead()
 	}
-	if err != nil || f.names == nil {
+	if err != nil || len(f.names) == 0 {
 		return nil, err
 	}
 	if len(f.names) > in.Limits.Columns {
-		return nil, fmt.Errorf("line %d: there are more columns than the limit of %d", f.rows.line, in.Limits.Columns)
+		return nil, fmt.Errorf("line %d: there are more columns than the limit of %d (source.limits.columns)", f.rows.line, in.Limits.Columns)
 	}
 	f.headLines, f.rows.dialect = f.rows.lines, f.dialect
 	return f, nil
@@ -106,17 +106,13 @@ func (f *file) readHead() error {
 	after, before := table.findPadding(s)
 	f.delimiter, f.trimLeft, f.trimRight = table.delimiter, f.trimLeft || after, f.trimRight || before
 	s.dialect = table.dialect
-	if len(table.rows) == 0 {
-		return f.checkEmpty()
-	}
-	if err := f.skipTo(table.rows[table.header].line - 1); err != nil {
-		return err
-	}
 	body := table.rows[table.header:]
-	if set.Header == "false" {
-		f.nameColumns(table.usualWidth())
-	} else {
-		if err := f.readHeader(); err != nil {
+	switch {
+	case set.Header == "false" && f.nameColumns(table.usualWidth()):
+	case len(body) == 0:
+		return f.checkEmpty()
+	default:
+		if err := f.readHeader(body[0].line); err != nil {
 			return err
 		}
 		if body = body[min(len(body), 1+set.SkipAfterHeader):]; set.Header == "auto" {
@@ -146,7 +142,7 @@ func (f *file) skipBlankLines() error {
 			s.fill()
 		}
 		end := cellEnd(s.rest(), 0, ones*'\n')
-		if end == len(s.rest()) || len(bytes.Trim(s.rest()[:end], " \t,;|")) > 0 || f.set.Header == "false" && f.set.KeepEmptyRows {
+		if end == len(s.rest()) || len(bytes.Trim(s.rest()[:end], " \t,;|")) > 0 || f.set.Header == "false" {
 			return nil
 		}
 		if err := f.skipTo(s.lines + 1); err != nil {
@@ -182,17 +178,19 @@ func (f *file) checkEmpty() error {
 	}
 }
 
-func (f *file) readHeader() error {
+func (f *file) readHeader(line int64) error {
 	s := f.rows
+	if err := f.skipTo(line - 1); err != nil {
+		return err
+	}
 	if _, err := s.next(); err != nil {
 		return err
 	}
 	if err := s.flaw(); err != nil {
 		return fmt.Errorf("line %d, the header: %w", s.line, err)
 	}
-	f.header = slices.Clone(s.raw)
 	for _, c := range s.cells {
-		f.names = append(f.names, strings.TrimSpace(strings.TrimLeft(string(c.text), byteOrderMark)))
+		f.names = append(f.names, string(nameOf(c)))
 	}
 	for left := f.set.SkipAfterHeader; left > 0; left -= one(!s.blank()) {
 		if ok, err := s.next(); !ok {
@@ -202,18 +200,21 @@ func (f *file) readHeader() error {
 	return nil
 }
 
-// nameColumns names the columns of a file without a header.
-func (f *file) nameColumns(width int) {
-	if f.names = f.set.Columns; len(f.names) > 0 {
-		return
-	}
-	f.names = nil
-	for _, field := range f.in.Declared.Fields() {
-		f.names = append(f.names, field.Name)
-	}
-	if f.names == nil {
+func nameOf(c cell) []byte { return trim(bytes.TrimLeft(c.text, byteOrderMark)) }
+
+// nameColumns names the columns of a file without a header, and reports whether it has any.
+func (f *file) nameColumns(width int) bool {
+	switch {
+	case len(f.set.Columns) > 0:
+		f.names = f.set.Columns
+	case f.in.Declared.Len() > 0:
+		for _, field := range f.in.Declared.Fields() {
+			f.names = append(f.names, field.Name)
+		}
+	default:
 		f.names = distinctNames(make([]string, width))
 	}
+	return len(f.names) > 0
 }
 
 // measure finds which cells at the end of a row are mere trailing delimiters. Cells
@@ -284,5 +285,5 @@ func (l *layout) check(r *row) error {
 
 // repeatsHeader reports whether the row is the header again, as in files that were joined.
 func (f *file) repeatsHeader(r *row) bool {
-	return f.header != nil && bytes.Equal(bytes.TrimPrefix(r.raw, []byte(byteOrderMark)), f.header)
+	return f.set.Header != "false" && slices.EqualFunc(r.cells, f.names, func(c cell, name string) bool { return string(nameOf(c)) == name })
 }

@@ -87,6 +87,11 @@ func (s *sample) findHeader(known *record.Schema) {
 			s.header = h
 			return
 		}
+		firstGap := r.afterBlank && !slices.ContainsFunc(s.rows[1:h], func(r sampleRow) bool { return r.afterBlank })
+		if firstGap && r.filled == fullest && s.couldBeNames(h) && s.namesOverValues(h) > 0 && !slices.Equal(r.cells, s.rows[0].cells) {
+			s.doubtHeader(r.line)
+			return
+		}
 		if r.comment() || r.filled <= fullest || len(r.cells) < width && (r.filled < 2 || h+1 == len(s.rows) || len(r.cells)+1 < width) {
 			continue
 		}
@@ -104,10 +109,14 @@ func (s *sample) findHeader(known *record.Schema) {
 		case titles && (evident || r.afterBlank || narrower && fullest == 0), r.afterBlank && (evident || narrower && h+1 < len(s.rows)):
 			s.header = h
 		case evident, titles && !narrower && fullest > 0:
-			s.doubt = fmt.Errorf("the column names could be on line %d or on line %d; set source.csv.header=true for the first, or source.csv.skip.lines=%d for the second", s.rows[0].line, r.line, r.line-1)
+			s.doubtHeader(r.line)
 		}
 		return
 	}
+}
+
+func (s *sample) doubtHeader(line int64) {
+	s.doubt = fmt.Errorf("the column names could be on line %d or on line %d; set source.csv.header=true for the first, or source.csv.skip.lines=%d for the second", s.rows[0].line, line, line-1)
 }
 
 // checkHeader refuses a header that looks like data, and a first row that looks like units.

@@ -3,6 +3,8 @@ package csv
 import (
 	"bytes"
 	"slices"
+
+	"golang.org/x/text/width"
 )
 
 // plain is a number of at most 18 digits, without grouping, an exponent or leading zeros.
@@ -154,5 +156,8 @@ func countDigits(text []byte) int {
 type numberReadings struct{ point, comma [48]byte }
 
 func (b *numberReadings) of(text []byte) (point, comma number) {
+	if len(text) > 0 && text[0] == "０"[0] {
+		text = width.Fold.Bytes(text)
+	}
 	return respellNumber(b.point[:0], text, '.'), respellNumber(b.comma[:0], text, ',')
 }

@@ -18,9 +18,10 @@ const (
 	prefixVersion = "1"
 )
 
-func (l *layout) prefix() []byte {
+// prefix returns the line for a row, which may be one of totals.
+func (l *layout) prefix(totals bool) []byte {
 	v := url.Values{"version": {prefixVersion}, "delimiter": {string(l.delimiter)}, "column": l.names}
-	for key, n := range map[string]int{"optional": len(l.names) - l.least, "spare": l.spare, "left": one(l.trimLeft), "right": one(l.trimRight)} {
+	for key, n := range map[string]int{"optional": len(l.names) - l.least, "spare": l.spare, "left": one(l.trimLeft), "right": one(l.trimRight), "totals": one(totals)} {
 		if n != 0 {
 			v.Set(key, strconv.Itoa(n))
 		}
@@ -55,8 +56,16 @@ func (f *file) readPrefix() error {
 	for _, letters := range v["style"] {
 		f.styles = append(f.styles, styleOf(letters))
 	}
+	if count("totals") > 0 {
+		f.totals = []int64{2}
+	}
 	if err != nil || v.Get("version") != prefixVersion || f.delimiter == 0 || f.least < 1 || f.styles != nil && len(f.styles) != len(f.names) {
 		return fmt.Errorf("line 1: the prefix of this rejected row is damaged, or not of version %s", prefixVersion)
+	}
+	if n := len(f.set.Columns); n > 0 {
+		if f.names, f.least = f.set.Columns, n; len(f.styles) != n {
+			f.styles = nil
+		}
 	}
 	for _, name := range f.names {
 		f.used = append(f.used, name != "")

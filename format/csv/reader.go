@@ -12,6 +12,8 @@ import (
 	"github.com/weir-ingest/weir/record"
 )
 
+var errTotals = errors.New("the row holds the totals of the rows above it; set source.csv.totals to skip or keep")
+
 // reader turns the rows of a file into records and rejects.
 type reader struct {
 	*file
@@ -22,9 +24,8 @@ type reader struct {
 	absent  []int // the fields that the file lacks, and that are not nullable
 	offered bool  // the columns that the schema lacks have been proposed
 
-	seen, done int64   // rows in this pass, and rows that out has had
-	totals     []int64 // the lines of rows of totals
-	head       []byte  // a byte-order mark and the prefix
+	seen, done int64  // rows in this pass, and rows that out has had
+	head       []byte // a byte-order mark and the prefix
 }
 
 func newReader(f *file, out format.Output) (*reader, error) {
@@ -41,6 +42,9 @@ func newReader(f *file, out format.Output) (*reader, error) {
 			declared: declared.Index(name) >= 0,
 			times:    listed(f.in.Times, name),
 			text:     listed(f.set.TextColumns, name) || slices.Contains(f.set.TextColumns, "*"),
+			unnamed:  !f.used[i],
+			// Rows that are passed over may hold decimal commas.
+			expectsPoint: f.delimiter == ',' && f.in.Skip == 0,
 		}
 	}
 	r.adopt(schema)
@@ -91,7 +95,7 @@ func (r *reader) run(ctx context.Context) error {
 	if !errors.Is(err, errSurvey) {
 		return err
 	}
-	if r.totals, err = r.survey(ctx); err != nil {
+	if err := r.survey(ctx); err != nil {
 		return err
 	}
 	if err := r.applyStyles(); err != nil {
@@ -112,7 +116,7 @@ func (r *reader) take(in *row) error {
 			if r.set.Totals == "skip" {
 				return nil
 			}
-			reason = errors.New("the row holds the totals of the rows above it; set source.csv.totals to skip or keep")
+			reason = errTotals
 		}
 	}
 	if r.seen++; r.seen <= r.done {
@@ -183,9 +187,7 @@ func (r *reader) convert(in *row) (reason, err error) {
 		}
 		if misfit != nil && !c.stopsAt(misfit) && !c.declared {
 			field.Type, err = c.guess(from)
-			if misfit = cmp.Or(err, misfit); err == nil && c.times && !holdsTimes(field.Kind) {
-				field, misfit = c.Field, fmt.Errorf("%s is not a date or a timestamp like the others of its column", excerpt(from.text))
-			}
+			misfit = cmp.Or(err, misfit)
 		}
 		switch {
 		case misfit == nil:
@@ -198,7 +200,7 @@ func (r *reader) convert(in *row) (reason, err error) {
 		}
 		if c.index >= 0 {
 			fields[c.index] = field
-		} else if misfit != nil || r.used[i] {
+		} else if misfit != nil || !c.unnamed {
 			fields = append(fields, field)
 		}
 	}
@@ -208,16 +210,11 @@ func (r *reader) convert(in *row) (reason, err error) {
 	return reason, err
 }
 
-// holdsTimes reports whether a column of the kind can give a time. Numbers count from an epoch.
-func holdsTimes(k record.Kind) bool {
-	return k == record.Date || k == record.Timestamp || k == record.Time || k >= record.Int32 && k <= record.Decimal
-}
-
 // propose offers the fields to the output. Without a need they differ from the
 // schema by empty columns at most, and the row is good even if they are refused.
 func (r *reader) propose(fields []record.Field, need error) (reason, err error) {
 	if len(fields) > r.in.Limits.Columns {
-		return nil, fmt.Errorf("the dataset would have more columns than the limit of %d", r.in.Limits.Columns)
+		return nil, fmt.Errorf("the dataset would have more columns than the limit of %d (source.limits.columns)", r.in.Limits.Columns)
 	}
 	if r.offered = true; need == nil && len(fields) == r.schema.Len() {
 		return nil, nil
@@ -243,11 +240,14 @@ func (r *reader) reject(in *row, origin record.Origin, reason error) error {
 		return errSurvey
 	}
 	if r.head == nil {
-		r.head = append([]byte(byteOrderMark), r.prefix()...)
+		r.head = append([]byte(byteOrderMark), r.prefix(false)...)
 	}
 	// The mark keeps text that is decoded from being decoded again. Other text is
 	// left to the encoding that will be set for it.
 	prefix := r.head
+	if errors.Is(reason, errTotals) {
+		prefix = append([]byte(byteOrderMark), r.prefix(true)...)
+	}
 	if !utf8.Valid(in.raw) {
 		prefix = prefix[len(byteOrderMark):]
 	}

@@ -2,8 +2,6 @@ package csv
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -14,6 +12,7 @@ import (
 
 const (
 	sampleRows  = 60
+	sampleCell  = 1 << 10 // the bytes that are kept of a cell
 	sampleBytes = 1 << 20 // or more, if two lines are longer
 )
 
@@ -100,9 +99,8 @@ func takeSample(s *scanner, d dialect) *sample {
 		}
 		r := sampleRow{line: rows.line, afterBlank: afterBlank, stray: rows.stray}
 		for _, c := range rows.cells {
-			if r.cells = append(r.cells, string(trim(c.text))); len(trim(c.text)) > 0 {
-				r.filled++
-			}
+			text := trim(c.text)
+			r.cells, r.filled = append(r.cells, string(text[:min(len(text), sampleCell)])), r.filled+one(len(text) > 0)
 		}
 		if afterBlank = r.filled == 0; !afterBlank {
 			out.rows = append(out.rows, r)
@@ -184,59 +182,61 @@ func findTable(s *scanner, set *settings, known *record.Schema) (*sample, error)
 	best := tables[0]
 	switch {
 	case len(best.rows) == 0:
-	case best.width() > 1:
-		if len(tables) > 1 && slices.Equal(best.rank(known), tables[1].rank(known)) {
-			return nil, fmt.Errorf("line %d: both %q and %q could be the delimiter; set source.csv.delimiter", best.rows[best.header].line, best.delimiter, tables[1].delimiter)
+	case best.width() > 1 && len(tables) > 1 && slices.Equal(best.rank(known), tables[1].rank(known)):
+		return nil, fmt.Errorf("line %d: both %q and %q could be the delimiter; set source.csv.delimiter", best.rows[best.header].line, best.delimiter, tables[1].delimiter)
+	case min(best.width(), best.usualWidth()) == 1 && best.rows[best.header].known(known) == 0:
+		for _, t := range tables {
+			if t.usualWidth() > 1 && t.width() == 1 {
+				return nil, fmt.Errorf("line %d has one cell, but most rows have several between %q; set source.csv.skip.lines if that line is a title, or else source.csv.delimiter", t.rows[0].line, t.delimiter)
+			}
 		}
-	case best.rows[best.header].known(known) == 0:
-		return best, checkOneColumn(tables[1:], try)
+		if best.width() == 1 {
+			return best, checkRareDelimiters(try)
+		}
 	}
 	return best, nil
 }
 
-// checkOneColumn refuses a file that seems to have one column only because its
-// delimiter was not found.
-func checkOneColumn(others []*sample, try func(delimiter byte) *sample) error {
-	for _, t := range others {
-		if t.usualWidth() > 1 {
-			return cmp.Or(t.doubt, fmt.Errorf("line %d has one cell, but most rows have several between %q; set source.csv.delimiter, and source.csv.skip.lines if that line is a title", t.rows[0].line, t.delimiter))
-		}
-	}
+// checkRareDelimiters refuses a file that has one column only because its delimiter is unusual.
+func checkRareDelimiters(try func(delimiter byte) *sample) error {
 	for _, c := range []byte(":~^\x01\x1f ") {
 		t := try(c)
-		if t.width() < 2 || t.width() != t.usualWidth() || len(t.rows) < t.header+2 {
+		if t.width() < 2 || t.width() != t.usualWidth() || len(t.rows) < t.header+2 || t.header > 0 && (c == ' ' || c == ':') {
 			continue
 		}
-		// "street address" above "12 Main" is one column.
-		if typed := t.namesOverValues(t.header); c < ' ' || typed > 0 && (c != ' ' || t.width() > 2 || t.rows[t.header+1].class(1) == classNumber) {
-			return errors.New("the rows have no comma, semicolon, tab or pipe, but seem to have cells between " + fmt.Sprintf("%q", c) +
-				"; set source.csv.delimiter to that, or to a comma for a file of one column")
+		// "street address" above "12 Main" is one column, and so is "start time" above timestamps.
+		if c != ' ' && c != ':' || t.namesOverValues(0) > 0 && (c == ':' || t.width() > 2 || t.classBelow(0, 1) == classNumber) {
+			return fmt.Errorf("the rows have no comma, semicolon, tab or pipe, but seem to have cells between %q; set source.csv.delimiter to that, or to a comma for a file of one column", c)
 		}
 	}
 	return nil
 }
 
-// findPadding reports whether every delimiter of the table has a space after it, and before it.
+// findPadding reports whether the delimiters of the table have a space after them,
+// and before them too. Next to a quote or an empty cell they need none.
 func (s *sample) findPadding(text *scanner) (after, before bool) {
-	d := s.dialect
-	d.trimLeft, d.trimRight = false, false
-	after, before = s.width() > 1, s.width() > 1
-	rows, isDelimiter := text.fork(d), func(c byte) bool { return c == d.delimiter }
-	for n := 0; n < sampleRows && (after || before); n++ {
+	if s.width() < 2 {
+		return false, false
+	}
+	rows := text.fork(dialect{delimiter: s.delimiter, quote: s.quote, escape: s.escape})
+	var padded, bare [2]int // after and before
+	for n := 0; n < sampleRows && bare[0] == 0; n++ {
 		if ok, _ := rows.next(); !ok {
 			break
 		}
-		if rows.line < s.rows[s.header].line {
-			continue
-		}
-		quoted := false
-		for i, c := range rows.raw {
-			if quoted = quoted != (c == d.quote); quoted || !isDelimiter(c) {
+		raw, quoted := rows.raw, false
+		for i, c := range raw {
+			if quoted = quoted != (c == s.quote); quoted || c != s.delimiter || rows.line < s.rows[s.header].line {
 				continue
 			}
-			after = after && (i+1 == len(rows.raw) || rows.raw[i+1] == ' ' || isDelimiter(rows.raw[i+1]))
-			before = before && (i == 0 || rows.raw[i-1] == ' ' || isDelimiter(rows.raw[i-1]))
+			for side, j := range [2]int{i + 1, i - 1} {
+				if j >= 0 && j < len(raw) && raw[j] != s.delimiter && raw[j] != s.quote {
+					padded[side] += one(raw[j] == ' ')
+					bare[side] += one(raw[j] != ' ')
+				}
+			}
 		}
 	}
-	return after, after && before
+	after = padded[0] > 0 && bare[0] == 0
+	return after, after && padded[1] > 0 && bare[1] == 0
 }

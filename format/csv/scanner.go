@@ -97,7 +97,7 @@ func (s *scanner) next() (bool, error) {
 		case err != nil && !errors.Is(err, errShort):
 			return false, err
 		case err == nil || len(s.rest()) > s.limits.RecordBytes+1:
-			err = fmt.Errorf("line %d: the row is longer than the limit of %d bytes for a record", s.line, s.limits.RecordBytes)
+			err = fmt.Errorf("line %d: the row is longer than the limit of %d bytes (source.limits.record.bytes)", s.line, s.limits.RecordBytes)
 			if s.openQuote > 0 {
 				err = fmt.Errorf("%w; the quote that opens on line %d may lack its end", err, s.openQuote)
 			}

@@ -40,21 +40,19 @@ type surveyor struct {
 	readings numberReadings
 	summing  bool
 	rows     int
-	totals   []int64 // the lines that sum up the rows above them
 }
 
-// survey sets f.styles, unless a prefix has, and returns the lines of rows of totals.
-// It leaves the scanner at the first row of data.
-func (f *file) survey(ctx context.Context) (totals []int64, err error) {
+// survey sets f.styles and f.totals, and leaves the scanner at the first row of data.
+func (f *file) survey(ctx context.Context) error {
 	s := surveyor{file: f, tallies: make([]tally, len(f.names)), summing: f.set.Totals != "keep"}
 	if err := f.open(f.headLines); err != nil {
-		return nil, err
+		return err
 	}
 	if err := f.each(ctx, s.add); err != nil {
-		return nil, err
+		return err
 	}
 	f.styles = s.settle()
-	return s.totals, f.open(f.headLines)
+	return f.open(f.headLines)
 }
 
 func (s *surveyor) add(r *row) error {
@@ -87,7 +85,7 @@ func (t *tally) add(text []byte, line int64, readings *numberReadings) {
 			*first = line
 		}
 	}
-	if p, ok := parsePlain(text, 0); ok {
+	if p, ok := parsePlain(text, '.'); ok && p.scale == 0 {
 		t.numeric, t.numbers = true, true
 		t.sums[0] += float64(p.signed())
 		t.sums[1] += float64(p.signed())
@@ -133,6 +131,8 @@ func (s *surveyor) settle() []style {
 			t.markClash = fmt.Sprintf(": line %d has a decimal point and line %d a decimal comma", t.point, t.comma)
 		case t.point > 0, t.comma == 0 && points && !commas:
 			t.mark = '.'
+		case t.comma == 0 && commas && !points && s.delimiter == ',':
+			t.markClash = ": other columns have decimal commas, or lists"
 		case t.comma > 0, commas && !points:
 			t.mark = ','
 		}
@@ -188,7 +188,7 @@ func (f *file) dependsOnStyle(r *row) bool {
 	return slices.ContainsFunc(r.cells, func(c cell) bool {
 		text := trim(c.text)
 		if p, ok := parsePlain(text, '.'); ok {
-			return p.couldBeGrouped() && f.delimiter != ','
+			return p.couldBeGrouped() && (f.delimiter != ',' || f.in.Skip > 0)
 		}
 		if point, comma := readings.of(text); point.text != nil || comma.text != nil {
 			return !bytes.Equal(point.text, text)

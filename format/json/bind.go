@@ -8,12 +8,14 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/weir-ingest/weir/format"
 	"github.com/weir-ingest/weir/record"
 )
 
 var (
 	errUnknownKey   = errors.New("is not in the schema")
 	errDuplicateKey = errors.New("the key is given twice")
+	errTooMany      = errors.New("the row holds more values than its size limit allows; raise source.limits.record.bytes")
 	errNull         = errors.New("is null or missing, but is declared as not null")
 )
 
@@ -24,7 +26,9 @@ type binder struct {
 	values []record.Value // the last row; they point into text and the arena
 
 	text    []byte
-	room    int // how much deeper values may nest
+	room    int  // how much deeper values may nest
+	spare   int  // how many more values the row may hold
+	bloated bool // a row made the buffers large
 	arena   record.Arena
 	stack   []record.Value // the elements of the lists and maps that are open
 	scratch []byte
@@ -32,14 +36,18 @@ type binder struct {
 }
 
 // bind reads the object that text starts with, and returns its length.
-func (b *binder) bind(root *node, text []byte, depth int) (int, error) {
-	b.text, b.room, b.stack = text, depth-1, b.stack[:0]
+func (b *binder) bind(root *node, text []byte, limits *format.Limits) (int, error) {
+	// Short text can ask for much memory, as in a list of {} whose type has many members.
+	most := limits.RecordBytes/8 + limits.Columns
+	b.text, b.room, b.spare, b.stack = text, limits.Depth-1, most, b.stack[:0]
 	if b.at(0) != '{' {
 		return 0, errSyntax
 	}
 	b.arena.Reset()
 	b.values = b.arena.Values(len(root.members))
-	return b.object(root, 0, b.values)
+	n, err := b.object(root, 0, b.values)
+	b.bloated = b.bloated || most-b.spare > windowSize
+	return n, err
 }
 
 // at returns a byte of the text, or past its end one that is valid nowhere.
@@ -174,6 +182,9 @@ func (b *binder) nested(n *node, i int, v *record.Value) (end int, err error) {
 	}
 	switch c := b.text[i]; {
 	case c == '{' && n.Kind == record.Struct:
+		if b.spare -= len(n.members); b.spare < 0 {
+			return i, errTooMany
+		}
 		members := b.arena.Values(len(n.members))
 		*v = record.StructValue(members...)
 		end, err = b.object(n, i, members)
@@ -199,6 +210,9 @@ func (b *binder) collection(n *node, i int, v *record.Value) (int, error) {
 			if i, err = b.mapKey(n, i); err != nil {
 				return i, err
 			}
+		}
+		if b.spare--; b.spare < 0 {
+			return i, errTooMany
 		}
 		var elem record.Value
 		if i, err = b.any(n.elem, i, &elem); err != nil {

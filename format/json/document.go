@@ -111,8 +111,10 @@ func (r *reader) items(closer byte, item func() error) error {
 		return nil
 	}
 	for {
-		if c, ok := r.next(); !ok || c == closer {
+		if c, ok := r.next(); !ok {
 			return r.unexpected("a value")
+		} else if c == closer {
+			return fmt.Errorf("line %d: %w: remove the comma before %q", r.line, errSyntax, closer)
 		}
 		if err := item(); err != nil {
 			return err

@@ -40,12 +40,8 @@ func (e Encoder) NewWriter(w io.Writer, schema *record.Schema) (format.Writer, e
 }
 
 func appendKey(dst []byte, name string) []byte {
-	return append(appendString(dst, record.StringValue(name).Bytes()), ':')
-}
-
-func appendString(dst, text []byte) []byte {
 	w := jx.Writer{Buf: dst}
-	w.ByteStr(text)
+	w.FieldStart(name)
 	return w.Buf
 }
 
@@ -57,6 +53,7 @@ type writer struct {
 	fields  []record.Field
 	keys    [][]byte // what stands before each value
 	buf     []byte
+	quoter  jx.Writer // unlike AppendJSON, it does not allocate for escapes
 	started bool
 }
 
@@ -71,7 +68,9 @@ func (w *writer) Write(rec record.Record) error {
 	buf = append(buf, '{')
 	for i, v := range rec.Values {
 		if buf = append(buf, w.keys[i]...); v.Kind() == record.String {
-			buf = appendString(buf, v.Bytes())
+			w.quoter.Buf = buf
+			w.quoter.ByteStr(v.Bytes())
+			buf, w.quoter.Buf = w.quoter.Buf, nil
 		} else {
 			buf = w.fields[i].AppendJSON(buf, v)
 		}

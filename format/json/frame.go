@@ -119,6 +119,10 @@ func (r *reader) explain(text []byte, err error) (at int, reason error) {
 	switch tail := text[at:]; {
 	case bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0:
 		hint = "; if the text is UTF-16, set source.encoding to utf-16le or utf-16be"
+	case bytes.HasSuffix(bytes.TrimRight(text[:at], space), []byte(",")) && (tail[0] == '}' || tail[0] == ']'):
+		hint = "; remove the comma before it"
+	case bytes.HasPrefix(tail, []byte("//")), bytes.HasPrefix(tail, []byte("/*")):
+		hint = "; JSON has no comments"
 	case bytes.HasPrefix(tail, []byte("NaN")), bytes.HasPrefix(tail, []byte("Infinity")):
 		hint = "; JSON has no NaN or Infinity, so write null or a string"
 	}

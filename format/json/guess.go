@@ -2,6 +2,7 @@ package json
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,11 +30,11 @@ func (r *reader) guess(s *record.Schema, text []byte) (*record.Schema, error) {
 		}
 		return nil
 	})
+	if errors.Is(err, errTooWide) {
+		return nil, fmt.Errorf("the row's keys would take the schema past the limit of %d columns; raise source.limits.columns or, if keys are data, declare their object as a map in source.schema", g.limit)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if columns(t) > max(g.limit, columns(s.Type())) {
-		return nil, g.tooWide()
 	}
 	return s.WithFields(t.Fields...)
 }
@@ -68,9 +69,7 @@ type guesser struct {
 	limit int
 }
 
-func (g guesser) tooWide() error {
-	return fmt.Errorf("the row's keys would take the schema past the limit of %d columns; raise source.limits.columns or, if keys are data, declare their object as a map in source.schema", g.limit)
-}
+var errTooWide = errors.New("too many columns")
 
 func nullable(k record.Kind) record.Type { return record.Type{Kind: k, Nullable: true} }
 
@@ -80,7 +79,7 @@ func (g guesser) value(t record.Type, declared *record.Type, raw []byte) (record
 	switch c := raw[0]; {
 	case c == '{' && (t.Kind == record.Struct || open):
 		wider, err := g.object(t, declared, nil)
-		if declared == nil && err == nil && len(wider.Fields) > len(t.Fields) && (len(wider.Fields) > mostMembers || columns(wider) > g.limit/2) {
+		if declared == nil && errors.Is(err, errTooWide) {
 			return nullable(record.JSON), nil
 		}
 		return wider, err
@@ -120,18 +119,18 @@ func (g guesser) object(t record.Type, declared *record.Type, allow func(name st
 		t = nullable(record.Struct)
 	}
 	t.Fields = slices.Clone(t.Fields)
-	seen, i := make([]bool, len(t.Fields)), -1
+	seen, i, total := make([]bool, len(t.Fields)), -1, columns(t)
+	mostColumns, mostFields := g.limit, g.limit
+	if declared == nil { // it can become JSON, and should before it crowds out the rest
+		mostColumns, mostFields = g.limit/2, mostMembers
+	}
+	mostColumns, mostFields = max(mostColumns, total), max(mostFields, len(t.Fields))
 	members, err := g.jx.ObjIter()
 	for err == nil && members.Next() {
 		name := string(columnName(members.Key()))
 		if i = fieldIndex(t.Fields, name, i+1); i < 0 {
-			if i = len(t.Fields); allow != nil && i >= g.limit {
-				return t, g.tooWide()
-			}
+			i, total = len(t.Fields), total+1
 			t.Fields, seen = append(t.Fields, record.Col(name, record.Null)), append(seen, false)
-			if allow == nil && declared == nil && i >= mostMembers {
-				return t, nil // it becomes JSON
-			}
 		}
 		seen[i] = true
 		was, now := t.Fields[i].Type, &t.Fields[i].Type
@@ -144,6 +143,9 @@ func (g guesser) object(t record.Type, declared *record.Type, allow func(name st
 		}
 		if err != nil {
 			return t, record.InField(name, err)
+		}
+		if total += columns(*now) - columns(was); total > mostColumns || len(t.Fields) > mostFields {
+			return t, errTooWide
 		}
 	}
 	for i := range t.Fields {

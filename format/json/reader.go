@@ -25,6 +25,7 @@ type reader struct {
 	in    format.Input // with the current Schema, and what is left of Skip
 	out   format.Output
 	root  *node // the plan for in.Schema, or nil
+	grown int   // how many rows have added columns
 	plans map[[2]*record.Schema]*node
 }
 
@@ -32,13 +33,13 @@ func (r *reader) begin(ctx context.Context, d Decoder, in format.Input, out form
 	r.Decoder, r.in, r.out = d, in, out
 	r.in.Limits, r.in.Schema = in.Limits.OrDefault(), cmp.Or(in.Schema, in.Declared)
 	r.window = window{ctx: ctx, src: src, buf: r.buf, line: 1}
-	r.root = r.plan(r.in.Schema)
+	r.root, r.grown = r.plan(r.in.Schema), 0
 }
 
 // end lets go of the caller's values, and reports whether r is small enough to keep.
 func (r *reader) end() bool {
 	r.in, r.out, r.window = format.Input{}, nil, window{buf: r.buf}
-	return len(r.buf) <= 16*windowSize
+	return len(r.buf) <= 16*windowSize && !r.bloated
 }
 
 func (r *reader) read() error {
@@ -73,7 +74,7 @@ func (r *reader) bindNext() (n int, bound bool) {
 	if r.root == nil || r.in.Skip > 0 {
 		return 0, false
 	}
-	n, err := r.bind(r.root, r.rest, r.in.Limits.Depth)
+	n, err := r.bind(r.root, r.rest, &r.in.Limits)
 	return n, err == nil && n <= r.in.Limits.RecordBytes
 }
 
@@ -94,6 +95,11 @@ func (r *reader) row(text []byte, line int64, bound bool) error {
 		}
 		if reason := r.fit(text); reason != nil {
 			return r.reject(text, line, reason)
+		}
+		// Each such row costs time for every column, so the limit itself would be slow to reach.
+		if limit := r.in.Limits.Columns; r.grown > max(mostMembers, limit/10) {
+			return fmt.Errorf("line %d: %d rows have each added columns, so their keys look like data and would pass the limit of %d columns; "+
+				"read the rows with source.format=text, or raise source.limits.columns", line, r.grown, limit)
 		}
 	}
 	return r.out.Emit(record.Record{Schema: r.in.Schema, Values: r.values, Origin: record.Origin{Source: r.in.Name, Position: line}})
@@ -137,8 +143,10 @@ func (r *reader) fit(text []byte) error {
 	for {
 		var misfit error
 		if root != nil {
-			if _, misfit = r.bind(root, text, r.in.Limits.Depth); misfit == nil {
+			if _, misfit = r.bind(root, text, &r.in.Limits); misfit == nil {
 				break
+			} else if errors.Is(misfit, errTooMany) {
+				return misfit
 			}
 		}
 		wider, err := r.guess(schema, text)
@@ -153,6 +161,9 @@ func (r *reader) fit(text []byte) error {
 	if schema != r.in.Schema {
 		if err := r.out.Widen(schema); err != nil {
 			return err
+		}
+		if schema.Len() > r.in.Schema.Len() {
+			r.grown++
 		}
 		r.in.Schema, r.root = schema, root
 	}

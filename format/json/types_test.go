@@ -171,9 +171,24 @@ func TestObjectsUsedAsMaps(t *testing.T) {
 	assert.Equal(t, strings.Fields(nested.String()), r.Lines())
 
 	in := input(flat.String())
+	assert.ErrorContains(t, json.Decoder{}.Decode(t.Context(), in, new(counter)), "line 1001: 1001 rows have each added columns")
+
 	in.Limits.Columns = 50
 	r = decode(t, json.Decoder{}, in)
 	assert.Len(t, r.Records, 50)
 	require.Len(t, r.Rejects, 1450)
 	assert.ErrorContains(t, r.Rejects[0].Reason, "limit of 50 columns")
+}
+
+func TestShortRowCannotTakeMuchMemory(t *testing.T) {
+	wide := `{"k":0`
+	for i := range 100 {
+		wide += fmt.Sprintf(`,"k%d":0`, i)
+	}
+	in := input(column("[" + wide + "}] [" + strings.Repeat("{},", 2000) + "{}]"))
+	in.Limits.RecordBytes = 1 << 20
+	r := decode(t, json.Decoder{}, in)
+	assert.Len(t, r.Records, 1)
+	require.Len(t, r.Rejects, 1)
+	assert.ErrorContains(t, r.Rejects[0].Reason, "source.limits.record.bytes")
 }

@@ -48,7 +48,7 @@ func (l layout) read(text string, kind record.Kind, zone *time.Location) (v reco
 		return v, false, err
 	}
 	switch name, _ := t.Zone(); {
-	case t.Nanosecond() != 0 && l.beyondNanos.MatchString(text):
+	case strings.ContainsAny(text, ".,") && l.beyondNanos.MatchString(text):
 		return v, true, fmt.Errorf("%.80q has digits beyond the nanosecond", text)
 	case l.abbreviated && t.Location() != zone && name != "UTC" && name != "GMT":
 		// Package time takes a name that it does not know for UTC.

@@ -217,7 +217,7 @@ func spread(pairs []Value, fields []Field) []Value {
 }
 
 func (s *setter) setParsed(text []byte, p unsafe.Pointer) error {
-	t := Type{Kind: Map, Key: &Type{Kind: String}, Elem: &Type{Kind: JSON}}
+	t := Type{Kind: Map, Key: &Type{Kind: String}, Elem: &Type{Kind: JSON, Nullable: true}}
 	if s.shape == shapeSlice {
 		t.Kind = List
 	}

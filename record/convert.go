@@ -129,10 +129,8 @@ func convert(v Value, from, to *Type, a *Arena) (Value, error) {
 	switch {
 	case v.kind == Null:
 		return v, errNull
-	case v.kind == Float32 && to.Kind == Float64:
-		out, ok = Float64Value(v.Float()), true
 	case v.kind.numeric() && to.Kind.numeric():
-		out, ok = parse(to, v.appendText(nil))
+		out, ok = convertNumber(v, to)
 	case v.kind == Date && to.Kind == Timestamp:
 		out = MicrosValue(v.n*secondsPerDay*1e6, false)
 		ok = to.holds(&out) && out.Time().Equal(v.Time())
@@ -144,6 +142,32 @@ func convert(v Value, from, to *Type, a *Arena) (Value, error) {
 		return Value{}, fmt.Errorf("the %v %s is not %s", v.kind, quoteShort(v.appendText(nil)), to.noun())
 	}
 	return out, nil
+}
+
+// convertNumber takes a float for the number that it is spelled as, so that the
+// float 0.1 is the decimal 0.1. A large float is spelled with zeros for its last
+// digits, and is an integer only if those are its true digits.
+func convertNumber(v Value, to *Type) (Value, bool) {
+	switch f := v.Float(); {
+	case v.kind == Float32 && to.Kind == Float64:
+		return Float64Value(f), true
+	case v.kind == Float64 && to.Kind == Float32 && (float64(float32(f)) == f || math.IsNaN(f)):
+		return Float32Value(float32(f)), true
+	case v.kind <= Int64 && to.Kind == Float64 && v.n >= -maxSmall && v.n <= maxSmall:
+		return Float64Value(float64(v.n)), true
+	}
+	out, ok := parse(to, v.appendText(nil))
+	if ok && to.Kind.float() {
+		ok = out.exact().Cmp(v.exact()) == 0
+	}
+	binary, whole := v, out
+	if to.Kind.float() {
+		binary, whole = out, v
+	}
+	if ok && binary.kind.float() && whole.kind <= Int64 {
+		ok = big.NewFloat(binary.Float()).Cmp(new(big.Float).SetInt64(whole.n)) == 0
+	}
+	return out, ok
 }
 
 func convertNested(v Value, from, to *Type, a *Arena) (Value, error) {

@@ -3,9 +3,13 @@ package record
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -102,9 +106,36 @@ func ParseJSON(t *Type, data []byte) (Value, error) {
 		if err := json.Unmarshal(data, &s); err != nil {
 			return Value{}, err
 		}
+		if strings.ContainsRune(s, utf8.RuneError) && !validText(data) {
+			return Value{}, fmt.Errorf("%s is not Unicode text", quoteShort(data))
+		}
 		data = []byte(s)
 	}
 	return Parse(t, data)
+}
+
+// validText reports whether valid JSON is free of what package json would replace
+// with U+FFFD: bytes that are not UTF-8, and half of a surrogate pair.
+func validText(data []byte) bool {
+	escaped := func(i int) rune {
+		if !bytes.HasPrefix(data[i:], []byte(`\u`)) {
+			return 0
+		}
+		n, _ := strconv.ParseUint(string(data[i+2:i+6]), 16, 16)
+		return rune(n)
+	}
+	for i := 0; i < len(data); i++ {
+		if data[i] != '\\' {
+			continue
+		}
+		if r := escaped(i); utf16.IsSurrogate(r) {
+			if i += 6; utf16.DecodeRune(r, escaped(i)) == utf8.RuneError {
+				return false
+			}
+		}
+		i++
+	}
+	return utf8.Valid(data)
 }
 
 func parseNestedJSON(t *Type, data []byte) (Value, error) {
@@ -113,7 +144,10 @@ func parseNestedJSON(t *Type, data []byte) (Value, error) {
 	if err != nil || (open == json.Delim('[')) != (t.Kind == List) || !json.Valid(data) || data[0] != '[' && data[0] != '{' {
 		return Value{}, fmt.Errorf("%s is not %s", quoteShort(data), t.noun())
 	}
-	vs := make([]Value, len(t.Fields))
+	if !validText(data) {
+		return Value{}, fmt.Errorf("%s is not Unicode text", quoteShort(data))
+	}
+	vs, seen := make([]Value, len(t.Fields)), make([]bool, len(t.Fields))
 	for dec.More() {
 		var name string
 		if t.Kind != List {
@@ -129,13 +163,21 @@ func parseNestedJSON(t *Type, data []byte) (Value, error) {
 			if i < 0 {
 				return Value{}, InField(name, fmt.Errorf("is not in %v", t))
 			}
+			if seen[i] {
+				return Value{}, InField(name, errors.New("is given twice"))
+			}
+			seen[i] = true
 			if vs[i], err = ParseJSON(&t.Fields[i].Type, raw); err != nil {
 				return Value{}, InField(name, err)
 			}
 			continue
 		}
 		if t.Kind == Map {
-			key, err := Cast(StringValue(name), &Type{Kind: String}, t.Key)
+			parseKey := Parse
+			if t.Key.Kind.Nested() {
+				parseKey = ParseJSON
+			}
+			key, err := parseKey(t.Key, []byte(name))
 			if err != nil {
 				return Value{}, err
 			}
@@ -147,5 +189,9 @@ func parseNestedJSON(t *Type, data []byte) (Value, error) {
 		}
 		vs = append(vs, elem)
 	}
-	return nested(t.Kind, vs), nil
+	v := nested(t.Kind, vs)
+	if !t.holds(&v) {
+		return Convert(v, t, t) // which says where a NULL is not allowed
+	}
+	return v, nil
 }

@@ -10,13 +10,13 @@ import (
 
 // Escape percent-encodes text so that it is safe within one element of a path,
 // and so that readers of Hive-style partitions decode it again. It keeps letters,
-// digits, inner spaces and "-_.".
+// digits, inner spaces and "-_.", except a dot at the end.
 func Escape(text string) string {
 	var b strings.Builder
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRuneInString(text[i:])
 		last := i+size == len(text)
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_' || (r == '.' || r == ' ') && !last {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_' || (r == '.' || r == ' ' && i > 0) && !last {
 			b.WriteRune(r)
 		} else {
 			for _, c := range []byte(text[i : i+size]) {

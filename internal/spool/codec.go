@@ -75,6 +75,7 @@ var errDamaged = errors.New("the spool is damaged")
 type Decoder struct {
 	data   []byte
 	bad    bool
+	room   int // for values in this record, each of which takes a byte or more
 	arena  record.Arena
 	source string
 }
@@ -83,6 +84,7 @@ type Decoder struct {
 func (d *Decoder) Each(data []byte, schema *record.Schema, fn func(record.Record) error) error {
 	for d.data, d.bad = data, false; len(d.data) > 0; {
 		d.arena.Reset()
+		d.room = len(d.data)
 		change := record.Change(d.byte())
 		if source := d.bytes(); string(source) != d.source {
 			d.source = string(source)
@@ -139,7 +141,12 @@ func (d *Decoder) bytes() []byte {
 }
 
 func (d *Decoder) values() []record.Value {
-	vs := d.arena.Values(d.count())
+	n := d.count()
+	if d.room -= n; d.room < 0 {
+		d.fail()
+		return nil
+	}
+	vs := d.arena.Values(n)
 	for i := 0; i < len(vs) && !d.bad; i++ {
 		vs[i] = d.value()
 	}
@@ -187,7 +194,11 @@ func (d *Decoder) value() record.Value {
 		if tag>>1 == 0 {
 			return record.MicrosValue(micros, tag&1 == 1)
 		}
-		return record.NanosValue(micros*1000+tag>>1, tag&1 == 1)
+		t := time.UnixMicro(micros).Add(time.Duration(tag >> 1)).UTC()
+		if tag&1 == 1 {
+			return record.TimestampValue(t)
+		}
+		return record.WallClockValue(t)
 	case record.List:
 		return record.ListValue(d.values()...)
 	case record.Map:

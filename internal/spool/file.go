@@ -34,6 +34,7 @@ type Writer struct {
 	fs     storage.FS
 	upload storage.Upload
 	frame  []byte
+	err    error // of the write that lost a frame
 }
 
 // Create begins a spool file, whose name has base in it.
@@ -65,9 +66,11 @@ func (w *Writer) flush() error {
 	body := w.frame[frameHeader:]
 	binary.LittleEndian.PutUint32(w.frame, uint32(len(body)))
 	binary.LittleEndian.PutUint32(w.frame[4:], crc32.ChecksumIEEE(body))
-	_, err := w.upload.Write(w.frame)
+	if w.err == nil {
+		_, w.err = w.upload.Write(w.frame)
+	}
 	w.frame = w.frame[:frameHeader]
-	return err
+	return w.err
 }
 
 // Commit ends the file. It also reveals it, within the private folder, because a
@@ -133,16 +136,23 @@ func read(ctx context.Context, fsys storage.FS, name string, fn func(record.Reco
 		return err
 	}
 	var head header
-	if err := json.Unmarshal(frame, &head); err != nil {
-		return err
-	}
-	if head.Version != version {
+	// The version comes first, and another's schema need not parse.
+	if err = json.Unmarshal(frame, &head); head.Version != version {
 		return fmt.Errorf("it has format version %d, and this Weir reads %d", head.Version, version)
+	}
+	if err != nil {
+		return err
 	}
 	var dec Decoder
 	for ctx.Err() == nil {
-		if frame, err = readFrame(r, frame); err != nil || len(frame) == 0 {
+		if frame, err = readFrame(r, frame); err != nil {
 			return err
+		}
+		if len(frame) == 0 {
+			if at, _ := r.Seek(0, io.SeekCurrent); at != r.Size() {
+				return errDamaged // zeros pass for an empty frame
+			}
+			return nil
 		}
 		if err := dec.Each(frame, head.Schema, fn); err != nil {
 			return err
@@ -154,7 +164,7 @@ func read(ctx context.Context, fsys storage.FS, name string, fn func(record.Reco
 func readFrame(r *io.SectionReader, buf []byte) ([]byte, error) {
 	var head [frameHeader]byte
 	if _, err := io.ReadFull(r, head[:]); err != nil {
-		return nil, fmt.Errorf("it is cut short: %w", err)
+		return nil, cutShort(err)
 	}
 	n := int(binary.LittleEndian.Uint32(head[:]))
 	if int64(n) > r.Size() {
@@ -162,10 +172,18 @@ func readFrame(r *io.SectionReader, buf []byte) ([]byte, error) {
 	}
 	buf = slices.Grow(buf[:0], n)[:n]
 	if _, err := io.ReadFull(r, buf); err != nil {
-		return nil, fmt.Errorf("it is cut short: %w", err)
+		return nil, cutShort(err)
 	}
 	if crc32.ChecksumIEEE(buf) != binary.LittleEndian.Uint32(head[4:]) {
 		return nil, errDamaged
 	}
 	return buf, nil
+}
+
+// cutShort keeps io.EOF from callers, who would take it for a proper end.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("it is cut short: %w", io.ErrUnexpectedEOF)
+	}
+	return err
 }

@@ -111,9 +111,11 @@ func TestTypesAreInferredForTheWholeColumn(t *testing.T) {
 }
 
 func TestAnEmptyStringIsNeverEmittedAsNull(t *testing.T) {
-	var r formattest.Result // one pass, in which widening from NULL reads nothing again
-	require.NoError(t, csv.Decoder{}.Decode(t.Context(), input(table(",", `""|x`)), &r))
-	assert.Equal(t, `"" "x"`, values(&r, 0))
+	for _, gap := range []int{0, 10_000} {
+		var r formattest.Result // one pass, since widening from NULL reads nothing again
+		require.NoError(t, csv.Decoder{}.Decode(t.Context(), input(table(",", `""|`+strings.Repeat("|", gap)+"x")), &r))
+		assert.Equal(t, `"" `+strings.Repeat("null ", gap)+`"x"`, values(&r, 0))
+	}
 }
 
 func TestDeclaredTypesAreNotGuesses(t *testing.T) {

@@ -9,7 +9,9 @@ import (
 )
 
 // guess returns the type that the column needs for a cell that its own does not hold.
-func (c *column) guess(in *cell) (record.Type, error) {
+// An empty cell in quotes is NULL or a string as the column's other values decide, and
+// upcoming may find one without a survey.
+func (c *column) guess(in *cell, upcoming func() []byte) (record.Type, error) {
 	text, asText := trim(in.text), infer.Unify(c.Type, record.Col("", record.String).Type)
 	t := c.Type
 	t.Nullable = true
@@ -19,8 +21,10 @@ func (c *column) guess(in *cell) (record.Type, error) {
 	case c.text && !c.times:
 		return asText, nil
 	case c.set.isNull(text) && c.style == nil:
-		return t, errSurvey
-	case c.set.isNull(text): // "" is NULL or a string, as the values of the column decide
+		if text = upcoming(); text == nil {
+			return t, errSurvey
+		}
+	case c.set.isNull(text):
 		if text = c.style.first; text == nil {
 			return asText, nil
 		}

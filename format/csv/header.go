@@ -82,7 +82,7 @@ func (s *sample) findHeader(known *record.Schema) {
 			fullest = max(fullest, above.filled)
 			titles = titles && above.filled == 1 && above.cells[0] != ""
 		}
-		narrower = narrower && len(above.cells) < len(r.cells)
+		narrower = narrower && len(above.cells) < width
 		if 2*r.known(known) > width && (titles || narrower || r.filled > fullest) {
 			s.header = h
 			return

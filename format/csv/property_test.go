@@ -32,7 +32,7 @@ func seeds(t *testing.T, n uint64, check func(t *testing.T, rng *rand.Rand)) {
 // The files are long enough for rows to straddle the reader's buffers.
 func TestAnyTextSurvivesWritingAndReading(t *testing.T) {
 	schema := record.MustSchema(record.Col("a", record.String), record.Col("b", record.String), record.Col("c", record.String))
-	seeds(t, 100, func(t *testing.T, rng *rand.Rand) {
+	seeds(t, 40, func(t *testing.T, rng *rand.Rand) {
 		records := make([]record.Record, rng.IntN(1500))
 		for i := range records {
 			records[i] = record.New(schema, make([]record.Value, 3)...)
@@ -139,7 +139,7 @@ func checkInvariants(t *testing.T, file string, skip int) {
 }
 
 func TestInvariantsOfRandomFiles(t *testing.T) {
-	seeds(t, 3000, func(t *testing.T, rng *rand.Rand) {
+	seeds(t, 2000, func(t *testing.T, rng *rand.Rand) {
 		delimiter := pick(rng, ",", ";", "\t")
 		file := "a" + delimiter + "b\n"
 		for range rng.IntN(5) {

@@ -186,7 +186,7 @@ func (r *reader) convert(in *row) (reason, err error) {
 			return errors.New("the row repeats the header"), nil
 		}
 		if misfit != nil && !c.stopsAt(misfit) && !c.declared {
-			field.Type, err = c.guess(from)
+			field.Type, err = c.guess(from, func() []byte { return r.upcoming(i) })
 			misfit = cmp.Or(err, misfit)
 		}
 		switch {

@@ -119,25 +119,29 @@ func unclosed(line int64) error {
 func (s *scanner) split() error {
 	buf, i, cells := s.buf, s.pos, s.cells[:0]
 	s.line, s.stray, s.openQuote, s.unescaped = s.lines+1, false, 0, s.unescaped[:0]
-	line, delimiters := s.line, ones*uint64(s.delimiter)
+	delimiters, quotes := ones*uint64(s.delimiter), false
+	lineAt := func(i int) int64 { return s.line + countLines(buf[s.pos:i]) }
 	for ; ; i++ {
 		for s.trimLeft && i < len(buf) && buf[i] == ' ' && s.delimiter != ' ' {
 			i++
 		}
 		var c cell
 		if i < len(buf) && buf[i] == s.quote && s.quote != 0 {
-			text, end := s.unquote(i + 1)
+			start := i
+			text, end := s.unquote(start + 1)
 			if end < 0 {
-				s.openQuote = line
+				s.openQuote = lineAt(start)
 				return errShort
 			}
-			breaks := countLines(buf[i:end])
-			if i = cellEnd(buf, end, delimiters); i > end && len(bytes.Trim(buf[end:i], " ")) > 0 {
-				if s.stray = true; breaks > 0 {
-					return unclosed(line) // what seemed to close it opens a cell of a later row
+			if i = end; i < len(buf) && buf[i] != s.delimiter {
+				i = cellEnd(buf, end, delimiters)
+			}
+			if i > end && len(bytes.Trim(buf[end:i], " ")) > 0 {
+				if s.stray = true; countLines(buf[start:end]) > 0 {
+					return unclosed(lineAt(start)) // what seemed to close it opens a cell of a later row
 				}
 			}
-			c, line = cell{text, true}, line+breaks
+			c, quotes = cell{text, true}, true
 		} else {
 			start := i
 			i = cellEnd(buf, i, delimiters)
@@ -156,10 +160,13 @@ func (s *scanner) split() error {
 	if (i == len(buf) || i == len(buf)-1 && buf[i] == '\r') && !s.ended() {
 		return errShort
 	}
+	if s.lines = s.line; quotes {
+		s.lines = lineAt(i)
+	}
 	if i+1 < len(buf) && buf[i] == '\r' && buf[i+1] == '\n' {
 		i++
 	}
-	s.pos, s.lines = min(i+1, len(buf)), line
+	s.pos = min(i+1, len(buf))
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // errSurvey says that a cell cannot be read until the whole file has been surveyed.
@@ -21,7 +22,7 @@ type style struct {
 	numbers bool  // some are numbers beyond doubt
 	lists   bool  // "1,5" is text, since commas part cells and points mark decimals
 
-	first                 []byte // the first value, unless it is long
+	first                 []byte // the first value
 	markClash, orderClash string // the lines that contradict each other
 }
 
@@ -75,10 +76,10 @@ func (s *surveyor) add(r *row) error {
 
 func (t *tally) add(text []byte, line int64, readings *numberReadings) {
 	if t.first == nil {
-		const longestValue = 100 // of any type but a string
-		if t.first = slices.Clone(text[:min(len(text), longestValue)]); len(text) > longestValue {
-			t.first[0] = '?'
-		}
+		t.first = keep(text)
+	}
+	if t.text && text[0]|0x20-'a' < 26 {
+		return // a word can show nothing more
 	}
 	note := func(first *int64, only bool) {
 		if only && *first == 0 {
@@ -89,6 +90,8 @@ func (t *tally) add(text []byte, line int64, readings *numberReadings) {
 		t.numeric, t.numbers = true, true
 		t.sums[0] += float64(p.signed())
 		t.sums[1] += float64(p.signed())
+	} else if len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' && countDigits(text) == 4 {
+		t.dated = true
 	} else if point, comma := readings.of(text); point.text != nil || comma.text != nil {
 		sure := !point.code && !comma.code && !point.doubtful && !comma.doubtful
 		t.numeric, t.numbers, t.text = true, t.numbers || sure, t.text || point.code || comma.code
@@ -103,6 +106,27 @@ func (t *tally) add(text []byte, line int64, readings *numberReadings) {
 		note(&t.month, open && !d.validIn(dayFirst))
 	} else if !nonFinite(text) {
 		t.text = true
+	}
+}
+
+// keep returns a copy of a value or, if it is too long for any type but a string, other text.
+func keep(text []byte) []byte {
+	const longest = 100
+	if len(text) > longest {
+		return []byte("text")
+	}
+	return slices.Clone(text)
+}
+
+// upcoming returns the next value of a column among the rows that are buffered, or nil.
+func (f *file) upcoming(column int) []byte {
+	for s := f.rows.fork(f.dialect); ; {
+		if ok, _ := s.next(); !ok {
+			return nil
+		}
+		if column < len(s.cells) && !f.set.isNull(trim(s.cells[column].text)) && f.check(&s.row) == nil && !f.repeatsHeader(&s.row) {
+			return keep(trim(s.cells[column].text))
+		}
 	}
 }
 

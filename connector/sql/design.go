@@ -25,7 +25,9 @@ type design struct {
 	slots     []slot        // for each field, as they are after the changes
 	types     []record.Type // for each field, what its values are cast to
 	keyAt     []int
-	versionAt int // or -1
+	versionAt int      // or -1
+	primary   []string // the table's key, in an upsert
+	partial   bool     // the records can change rows, but lack a column that a new row needs
 }
 
 // build makes or changes the table so that it takes the records.
@@ -91,15 +93,17 @@ func (d *design) checkName(name string) error {
 }
 
 func (d *design) findKey(ctx context.Context, c *sql.Conn) (err error) {
-	if d.upsert && len(d.key) == 0 {
-		if d.key, err = d.store.primaryKey(ctx, c, d.table); err != nil {
-			return err
-		}
-		if len(d.key) == 0 {
+	if d.keyAt, d.versionAt = nil, -1; !d.upsert && len(d.key) == 0 {
+		return nil
+	}
+	if d.primary, err = d.store.primaryKey(ctx, c, d.table); err != nil {
+		return err
+	}
+	if len(d.key) == 0 {
+		if d.key = d.primary; len(d.key) == 0 {
 			return errors.New("an upsert needs a key, and there is no primary key; set extract.primary.key.fields")
 		}
 	}
-	d.keyAt, d.versionAt = nil, -1
 	for _, name := range d.key {
 		i, err := d.schema.Find(name)
 		if err != nil {
@@ -107,7 +111,7 @@ func (d *design) findKey(ctx context.Context, c *sql.Conn) (err error) {
 		}
 		d.keyAt = append(d.keyAt, i)
 	}
-	if d.version != "" && len(d.key) > 0 {
+	if d.version != "" {
 		if d.versionAt, err = d.schema.Find(d.version); err != nil {
 			return fmt.Errorf("jdbc.publisher.version.field: %w", err)
 		}
@@ -150,7 +154,7 @@ func (d *design) place(ctx context.Context, c *sql.Conn, i int) (slot, []string,
 	}
 	s := d.store.slot(d.store.nativeType(wider, keyColumns))
 	s.name, s.notNull, s.hasDefault = old.name, old.notNull, old.hasDefault
-	return s, d.store.retype(d.table.in(d.store), d.store.quote(old.name), s.native), nil
+	return s, d.store.retype(d.table.in(d.store), d.store.quote(old.name), old, s), nil
 }
 
 // widen returns the type that a column should change to, if there is one that
@@ -194,8 +198,10 @@ func (d *design) checkSlots() error {
 		seen[fold(s.name)] = fields[i].Name
 	}
 	for _, s := range d.layout.slots {
-		if _, ok := seen[fold(s.name)]; !ok && s.notNull && !s.hasDefault && len(d.keyAt) == 0 {
-			return record.InField(s.name, errors.New("it needs a value, and the records lack it; add it to them, or give it a default"))
+		if _, ok := seen[fold(s.name)]; !ok && s.notNull && !s.hasDefault {
+			if d.partial = true; len(d.keyAt) == 0 {
+				return record.InField(s.name, errors.New("it needs a value, and the records lack it; add it to them, or give it a default"))
+			}
 		}
 	}
 	return nil

@@ -87,8 +87,11 @@ func (r *rangeReader) prepare() (*query, []column, error) {
 	if by := r.span.Published.By; len(by) > 0 {
 		var dropped string
 		if r.knownAs, dropped = newIdentity(schema, by); dropped != "" {
-			r.out.Warn(fmt.Sprintf("%v: the column %q is gone, by which Weir knew the %d latest rows, so they are read again",
-				t.tableName, dropped, len(r.published.ids)))
+			gone := fmt.Sprintf("the column %q is gone, by which Weir knew the %d latest rows", dropped, len(r.published.ids))
+			if config.Extract == NewRows && !config.Reread {
+				return nil, nil, fmt.Errorf("%s; bring it back, or set source.querybased.window.reread=true to publish them a second time", gone)
+			}
+			r.out.Warn(fmt.Sprintf("%v: %s, so they are read again", t.tableName, gone))
 		}
 	}
 	if config.Extract == NewRows && len(t.Key) > 0 {

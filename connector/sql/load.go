@@ -95,11 +95,10 @@ func (l *load) run(ctx context.Context, c *sql.Conn, rehearsal bool) error {
 // mayRefuse reports whether the database may refuse rows that the writers passed.
 func (l *load) mayRefuse() bool {
 	expected := 0
-	if l.layout.owned && len(l.keyAt) > 0 {
-		expected = 1 // the primary key
+	if len(l.keyAt) > 0 && slices.Equal(l.names(l.keyAt), l.primary) {
+		expected = 1 // which an upsert cannot violate
 	}
-	return l.layout.constraints > expected || l.mixed || slices.ContainsFunc(l.slots, func(s slot) bool { return s.unchecked }) ||
-		len(l.keyAt) > 0 && !l.layout.owned && len(l.layout.slots) > 0
+	return l.layout.constraints > expected || l.mixed || l.partial || slices.ContainsFunc(l.slots, func(s slot) bool { return s.unchecked })
 }
 
 func (l *load) allNames() []string {

@@ -131,8 +131,8 @@ func (mariaDB) create(ctx context.Context, c *sql.Conn, table, definition string
 		table, definition, collation, ownerMark)}, err
 }
 
-func (mariaDB) retype(table, column, native string) []string {
-	return []string{"ALTER TABLE " + table + " MODIFY " + column + " " + native}
+func (mariaDB) retype(table, column string, _, to slot) []string {
+	return []string{"ALTER TABLE " + table + " MODIFY " + column + " " + to.native}
 }
 
 func (mariaDB) insert(ctx context.Context, c *sql.Conn, table, names string, rows iter.Seq2[[]record.Value, error]) error {

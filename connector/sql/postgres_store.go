@@ -93,7 +93,7 @@ func (p postgres) slot(native string) slot {
 	}
 	t := parseTypeName(native)
 	s := slot{native: native, rules: []rule{refuseIf(func(v record.Value) bool {
-		return v.Kind() != record.Bytes && bytes.IndexByte(v.Bytes(), 0) >= 0
+		return v.Kind() == record.String && bytes.IndexByte(v.Bytes(), 0) >= 0
 	}, "it has a NUL character")}}
 	for kind, name := range postgresNames {
 		if name == t.name {
@@ -131,13 +131,12 @@ func (postgres) create(_ context.Context, _ *sql.Conn, table, definition string)
 	return []string{"CREATE TABLE " + table + " (" + definition + ")", "COMMENT ON TABLE " + table + " IS '" + ownerMark + "'"}, nil
 }
 
-// retype goes through text where there may be no cast: the column is all NULL then.
-func (postgres) retype(table, column, native string) []string {
-	using := column + "::text::" + native
-	if native == postgresNames[record.Float64] { // the text of a real is not its exact value
-		using = column + "::" + native
+func (postgres) retype(table, column string, from, to slot) []string {
+	using := column + "::" + to.native
+	if _, related := record.Widen(from.typ, to.typ); !related {
+		using = column + "::text::" + to.native // there may be no direct cast
 	}
-	return []string{"ALTER TABLE " + table + " ALTER COLUMN " + column + " TYPE " + native + " USING " + using}
+	return []string{"ALTER TABLE " + table + " ALTER COLUMN " + column + " TYPE " + to.native + " USING " + using}
 }
 
 func (postgres) insert(ctx context.Context, c *sql.Conn, table, names string, rows iter.Seq2[[]record.Value, error]) error {

@@ -73,6 +73,7 @@ type SourceConfig struct {
 	LookBack    time.Duration `key:"source.querybased.low.watermark.backup.secs" doc:"How far behind the greatest cursor a row may commit, if that is a time; 5 minutes by default, none if negative."`
 	LookBackIDs int64         `key:"source.querybased.low.watermark.backup.ids" doc:"How far behind the greatest cursor a row may commit, if that is a number; 1000 by default, none if negative."`
 	WindowRows  int           `key:"source.querybased.window.max.rows" doc:"The most rows that a watermark remembers, at up to 8 bytes each; 5,000,000 by default."`
+	Reread      bool          `key:"source.querybased.window.reread" doc:"Whether to read the rows of the look-back again when a column that identified them is dropped; by default the run fails."`
 
 	NullCursors NullCursors `key:"source.querybased.null.cursors" enum:"read,skip,fail" doc:"What becomes of rows without a cursor; by default each is read once."`
 	UnfitValues UnfitValues `key:"source.querybased.unfit.values" enum:"reject,null" doc:"What becomes of values such as infinity and 0000-00-00; by default the row is rejected."`

@@ -93,15 +93,15 @@ func (sqlite3) create(_ context.Context, _ *sql.Conn, table, definition string) 
 }
 
 // retype moves the values to a new column, which becomes the table's last.
-func (sqlite3) retype(table, column, native string) []string {
+func (sqlite3) retype(table, column string, _, to slot) []string {
 	value := column
-	if t := sqliteType(native); t.Kind == record.Timestamp {
+	if to.typ.Kind == record.Timestamp {
 		value = fmt.Sprintf("iif(length(%[1]s) = 10, %[1]s || ' 00:00:00', %[1]s)", column)
-	} else if strings.HasPrefix(native, sqliteLongDecimal) {
+	} else if strings.HasPrefix(to.native, sqliteLongDecimal) {
 		value = fmt.Sprintf("iif(typeof(%[1]s) = 'real', printf('%%.15g', %[1]s), %[1]s)", column)
 	}
 	return []string{
-		"ALTER TABLE " + table + " ADD COLUMN weir_wider " + native,
+		"ALTER TABLE " + table + " ADD COLUMN weir_wider " + to.native,
 		"UPDATE " + table + " SET weir_wider = " + value,
 		"ALTER TABLE " + table + " DROP COLUMN " + column,
 		"ALTER TABLE " + table + " RENAME COLUMN weir_wider TO " + column,

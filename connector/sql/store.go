@@ -23,7 +23,7 @@ type store interface {
 	// create returns the statements that make a table which layout reports as owned.
 	create(ctx context.Context, c *sql.Conn, table, definition string) ([]string, error)
 	// retype returns the statements that change a column's type and keep its values.
-	retype(table, column, native string) []string
+	retype(table, column string, from, to slot) []string
 	// insert loads rows in bulk. The names are quoted, and each row is lent.
 	insert(ctx context.Context, c *sql.Conn, table, names string, rows iter.Seq2[[]record.Value, error]) error
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -86,7 +87,7 @@ func (s *idSet) take(id uint64) bool {
 }
 
 // identity makes ids from some of a row's columns. An id outlasts the widening of
-// their types, except of floats.
+// their types.
 type identity struct {
 	columns []int
 	buf     []byte
@@ -110,8 +111,10 @@ func newIdentity(schema *record.Schema, by []string) (id *identity, lacking stri
 func (id *identity) of(values []record.Value) uint64 {
 	id.buf = id.buf[:0]
 	for n, i := range id.columns {
-		if whole, ok := integer(values[i]); ok && n == len(id.columns)-1 {
-			return xxhash.Sum64(id.buf) + uint64(whole)
+		if n == len(id.columns)-1 {
+			if whole, ok := integer(values[i]); ok {
+				return xxhash.Sum64(id.buf) + uint64(whole)
+			}
 		}
 		id.buf = appendCanonical(id.buf, values[i])
 	}
@@ -119,10 +122,23 @@ func (id *identity) of(values []record.Value) uint64 {
 }
 
 func integer(v record.Value) (int64, bool) {
-	if v.Kind() == record.Decimal && v.Scale() == 0 {
-		return v.Unscaled()
+	if k := v.Kind(); k == record.Float32 || k == record.Float64 || k == record.Decimal {
+		var buf [40]byte
+		n, err := strconv.ParseInt(string(appendNumber(buf[:0], v)), 10, 64)
+		return n, err == nil
 	}
 	return v.Int(), v.Kind() == record.Int32 || v.Kind() == record.Int64
+}
+
+// appendNumber spells a float or decimal without an exponent or trailing zeros.
+func appendNumber(dst []byte, v record.Value) []byte {
+	if v.Kind() != record.Decimal {
+		return strconv.AppendFloat(dst, v.Float(), 'f', -1, 64)
+	}
+	if dst, _ = v.AppendText(dst); v.Scale() > 0 {
+		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
+	}
+	return dst
 }
 
 // appendCanonical appends a value and then its length, so that neighbours cannot blend.
@@ -140,11 +156,10 @@ func appendCanonical(dst []byte, v record.Value) []byte {
 		for _, elem := range v.Values() {
 			dst = appendCanonical(dst, elem)
 		}
+	case record.Float32, record.Float64, record.Decimal:
+		dst = appendNumber(dst, v)
 	default:
 		dst, _ = v.AppendText(dst)
-		if text := dst[start:]; bytes.ContainsRune(text, '.') && !bytes.ContainsRune(text, 'e') {
-			dst = dst[:start+len(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")))]
-		}
 	}
 	return binary.LittleEndian.AppendUint32(dst, uint32(len(dst)-start))
 }

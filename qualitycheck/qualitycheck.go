@@ -46,5 +46,7 @@ type Stats struct {
 	Written  int64  // records that writers took, summed over the branches
 	Rejected int64
 	Filtered int64
-	Final    bool // false while more rows may come
+	// Filled is, for each column, how many rows from the source had a value in it. It is read-only.
+	Filled map[string]int64
+	Final  bool // false while more rows may come
 }

@@ -21,9 +21,16 @@ type getter struct {
 func (g *getter) members(n *node, p unsafe.Pointer) (vs []Value, first error) {
 	vs = g.arena.Values(len(n.members))
 	for i := range n.members {
-		m := &n.members[i]
-		if err := g.get(m.node, unsafe.Add(p, m.offset), &vs[i]); err != nil {
-			vs[i], first = Value{}, cmp.Or(first, InField(m.name, err))
+		m, v := &n.members[i], &vs[i]
+		switch at := unsafe.Add(p, m.offset); m.direct {
+		case String:
+			v.setString(*(*string)(at))
+		case Int64, Float64:
+			v.kind, v.n = m.direct, *(*int64)(at)
+		default:
+			if err := g.get(m.node, at, v); err != nil {
+				*v, first = Value{}, cmp.Or(first, InField(m.name, err))
+			}
 		}
 	}
 	return vs, first
@@ -49,8 +56,7 @@ func (g *getter) get(n *node, p unsafe.Pointer, v *Value) (err error) {
 	case shapeFloat64:
 		v.kind, v.n = Float64, *(*int64)(p)
 	case shapeString:
-		s := *(*string)(p)
-		v.kind, v.p, v.n = String, unsafe.Pointer(unsafe.StringData(s)), int64(len(s))
+		v.setString(*(*string)(p))
 	case shapeBytes:
 		if b := *(*[]byte)(p); b != nil && n.leaf.Kind == JSON {
 			*v, err = Parse(&n.leaf, g.arena.Bytes(b))
@@ -85,6 +91,11 @@ func (g *getter) get(n *node, p unsafe.Pointer, v *Value) (err error) {
 		*v, err = Cast(*v, &n.leaf, n.decimal)
 	}
 	return err
+}
+
+// setString is StringValue in place, on a NULL.
+func (v *Value) setString(s string) {
+	v.kind, v.p, v.n = String, unsafe.Pointer(unsafe.StringData(s)), int64(len(s))
 }
 
 func loadInt(p unsafe.Pointer, size uintptr) int64 {

@@ -52,6 +52,16 @@ type member struct {
 	offset uintptr
 	depth  int // of embedding
 	isKey  bool
+	direct Kind // see node.direct
+}
+
+// direct returns the kind of a node that needs no conversion and no check: a plain
+// string, int64 or float64. For any other it returns Null.
+func (n *node) direct() Kind {
+	if n.decimal == nil && (n.shape == shapeString || n.shape == shapeFloat64 || n.shape == shapeInt && n.size == 8) {
+		return n.leaf.Kind
+	}
+	return Null
 }
 
 // options are what a tag says. They reach through pointers, slices and maps.
@@ -213,7 +223,10 @@ func (p *planner) field(f reflect.StructField) ([]member, error) {
 		return nil, errors.New("a member of a nested struct cannot be a key")
 	}
 	n, err := p.plan(f.Type, opt)
-	return []member{{node: n, name: cmp.Or(name, f.Name), offset: f.Offset, isKey: opt.key}}, err
+	if err != nil {
+		return nil, err
+	}
+	return []member{{node: n, name: cmp.Or(name, f.Name), offset: f.Offset, isKey: opt.key, direct: n.direct()}}, nil
 }
 
 func parseOptions(list string) (opt options, err error) {

@@ -20,6 +20,7 @@ type setter struct {
 	parsed   *setter // for a Go type with parts, from JSON text
 	members  []memberSetter
 	strings  []int // the positions of the String members that go to plain strings
+	null     Value // stands for a missing member
 }
 
 type memberSetter struct {
@@ -28,7 +29,7 @@ type memberSetter struct {
 	offset  uintptr
 	index   int   // among the values, or -1
 	missing error // why index is -1
-	plain   bool  // it is in strings
+	direct  Kind  // that of the values that are stored as they are, or Null
 	key     bool
 }
 
@@ -103,7 +104,10 @@ func (s *setter) planMembers() (err error) {
 		if ms.setter, err = newSetter(m.node, from); err != nil {
 			return InField(ms.name, err)
 		}
-		if ms.plain = m.shape == shapeString && from.Kind == String; ms.plain {
+		if m.direct == from.Kind {
+			ms.direct = m.direct
+		}
+		if ms.direct == String {
 			s.strings = append(s.strings, ms.index)
 		}
 		s.members = append(s.members, ms)
@@ -132,25 +136,24 @@ func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool) error {
 	if len(vs) != len(s.from.Fields) {
 		return fmt.Errorf("%d values for the %d columns %s", len(vs), len(s.from.Fields), joinFields(s.from.Fields))
 	}
-	var text strings.Builder
 	size := 0
 	for _, i := range s.strings {
 		if vs[i].kind == String {
 			size += int(vs[i].n)
 		}
 	}
-	text.Grow(size)
-	var null Value
+	text := make([]byte, size)
 	for i := range s.members {
-		m, v := &s.members[i], &null
+		m, v := &s.members[i], &s.null
 		if m.index >= 0 {
 			v = &vs[m.index]
 		}
 		switch at := unsafe.Add(p, m.offset); {
-		case m.plain && v.kind == String:
-			start := text.Len()
-			text.Write(unsafe.Slice((*byte)(v.p), v.n))
-			*(*string)(at) = text.String()[start:]
+		case m.direct == String && v.kind == String:
+			n := copy(text, unsafe.Slice((*byte)(v.p), v.n))
+			*(*string)(at), text = unsafe.String(unsafe.SliceData(text), n), text[n:]
+		case m.direct == v.kind && v.kind != Null:
+			*(*int64)(at) = v.n
 		case v.kind == Null && isDelete && !m.key:
 			m.zero(at)
 		default:

@@ -167,7 +167,7 @@ func (v Value) Time() time.Time {
 	case Date:
 		return time.Unix(v.n*secondsPerDay, 0).UTC()
 	case Timestamp:
-		return time.UnixMicro(v.n).Add(time.Duration(v.aux)).UTC()
+		return time.Unix(v.n/1e6, v.n%1e6*1000+int64(v.aux)).UTC()
 	}
 	return time.Time{}
 }

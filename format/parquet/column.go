@@ -10,7 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/klauspost/compress/s2"
+	"github.com/golang/snappy"
 
 	"github.com/weir-ingest/weir/record"
 )
@@ -18,25 +18,33 @@ import (
 // A page ends at the first row past either limit. The limits lie just under
 // powers of two, so that a buffer which grows by doubling is nearly full.
 const (
-	pageBytes  = 62 << 10
-	pageLevels = 16_000
+	defaultPageBytes = 62 << 10
+	pageLevels       = 16_000
 )
 
 // column collects one leaf column of a row group: an open page, in the PLAIN
 // encoding but for a byte to each bool and level, and the compressed pages before it.
 type column struct {
-	values, defs, reps []byte
-	levels             int   // entries in the open page, NULLs included
-	sealed             int64 // the memory of pages and dict
-	typ                *record.Type
-	width              int // of a value; 0 if each has its length before it
-	maxDef, maxRep     byte
+	// What each value touches comes first, to share a cache line.
+	values         []byte
+	levels         int // entries in the open page, NULLs included
+	pageBytes      int
+	width          int // of a value; 0 if each has its length before it
+	maxDef, maxRep byte
+	nanos          bool
+
+	defs []byte // up to the last entry without a value; those after it have maxDef
+	reps []byte
 
 	pages []page
 	dict  dictionary
 	chunk statistics // of this row group
 	file  statistics // of the row groups before it
 
+	sealed, counted int64  // the memory of pages; what this column has added to held
+	held            *int64 // the memory of all the file's columns
+
+	typ        *record.Type
 	physical   parquet.Type
 	path       []string
 	id         int32
@@ -50,19 +58,52 @@ type page struct {
 	encoding     parquet.Encoding
 }
 
-func (c *column) held() int64 { return c.sealed + int64(cap(c.values)+cap(c.defs)+cap(c.reps)) }
+// account follows every change to the memory that the column holds.
+func (c *column) account() {
+	now := c.sealed + c.dict.held() + int64(cap(c.values)+cap(c.defs)+cap(c.reps))
+	*c.held += now - c.counted
+	c.counted = now
+}
 
-func (c *column) addLevels(def, rep byte) {
-	if rep == 0 && (len(c.values) >= pageBytes || c.levels >= pageLevels) {
+// reserve makes room for n more bytes in one of the open page's buffers.
+func (c *column) reserve(buf *[]byte, n int) {
+	if cap(*buf)-len(*buf) < n {
+		c.grow(buf, n)
+	}
+}
+
+func (c *column) grow(buf *[]byte, n int) {
+	*buf = room(*buf, n)
+	c.account()
+}
+
+func (c *column) full() bool { return len(c.values) >= c.pageBytes || c.levels >= pageLevels }
+
+// begin starts an entry at the repetition level rep.
+func (c *column) begin(rep byte) {
+	if rep == 0 && c.full() {
 		c.seal()
 	}
-	c.levels++
-	if c.maxDef > 0 {
-		c.defs = append(room(c.defs, 1), def)
-	}
 	if c.maxRep > 0 {
-		c.reps = append(room(c.reps, 1), rep)
+		c.reserve(&c.reps, 1)
+		c.reps = append(c.reps, rep)
 	}
+}
+
+// addAbsent adds an entry that is defined only to the level def.
+func (c *column) addAbsent(def, rep byte) {
+	c.begin(rep)
+	c.reserve(&c.defs, c.levels+1-len(c.defs))
+	c.defs = append(padded(c.defs, c.levels, c.maxDef), def)
+	c.levels++
+	c.chunk.nulls++
+}
+
+func padded(levels []byte, length int, level byte) []byte {
+	for len(levels) < length {
+		levels = append(levels, level)
+	}
+	return levels
 }
 
 // room makes room for n more bytes. Doubling leaves less garbage than append's own growth.
@@ -73,15 +114,21 @@ func room(b []byte, n int) []byte {
 	return append(make([]byte, 0, 1<<bits.Len(uint(len(b)+n-1)|63)), b...)
 }
 
-func (c *column) addValue(v *record.Value) {
+func (c *column) addValue(v *record.Value, rep byte) {
+	if c.maxRep > 0 || c.full() {
+		c.begin(rep)
+	}
+	c.levels++
 	var n int64
 	switch v.Kind() {
 	case record.String, record.Bytes, record.JSON:
 		b := v.Bytes()
-		c.values = append(binary.LittleEndian.AppendUint32(room(c.values, 4+len(b)), uint32(len(b))), b...)
+		c.reserve(&c.values, 4+len(b))
+		c.values = append(binary.LittleEndian.AppendUint32(c.values, uint32(len(b))), b...)
 		return
 	case record.UUID:
-		c.values = append(room(c.values, c.width), v.Bytes()...)
+		c.reserve(&c.values, c.width)
+		c.values = append(c.values, v.Bytes()...)
 		return
 	case record.Bool:
 		if v.Bool() {
@@ -94,24 +141,28 @@ func (c *column) addValue(v *record.Value) {
 	case record.Float64:
 		n = int64(math.Float64bits(v.Float()))
 	case record.Decimal:
-		if c.physical == parquet.Types.FixedLenByteArray {
-			c.values = appendDecimal(room(c.values, c.width), *v, c.width)
+		if c.width > 8 {
+			c.reserve(&c.values, c.width)
+			c.values = appendDecimal(c.values, *v, c.width)
 			return
 		}
 		n, _ = v.Unscaled()
 	case record.Date:
 		n = int64(v.Days())
 	case record.Time:
-		if n = int64(v.Duration()); !c.typ.Nanos {
+		if n = int64(v.Duration()); !c.nanos {
 			n /= 1000
 		}
 	case record.Timestamp:
-		if n = v.Micros(); c.typ.Nanos {
+		if n = v.Micros(); c.nanos {
 			n = v.Nanos()
 		}
 	}
 	// A narrower value is the first bytes of a little-endian int64.
-	c.values = binary.LittleEndian.AppendUint64(room(c.values, 8), uint64(n))[:len(c.values)+c.width]
+	c.reserve(&c.values, 8)
+	end := len(c.values)
+	binary.LittleEndian.PutUint64(c.values[end:end+8], uint64(n))
+	c.values = c.values[:end+c.width]
 }
 
 // cut returns the first of the PLAIN values without its length, and the others.
@@ -124,8 +175,8 @@ func cut(values []byte, width int) (first, rest []byte) {
 
 // scratch is what sealing a page needs for a moment. All writers share a few.
 type scratch struct {
-	plain, compressed []byte
-	indexes           []uint32
+	plain, compressed, defs []byte
+	indexes                 []uint32
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
@@ -135,12 +186,12 @@ func (c *column) seal() {
 	s := scratches.Get().(*scratch)
 	defer scratches.Put(s)
 	body := appendLevels(s.plain[:0], c.reps, c.maxRep)
-	body = appendLevels(body, c.defs, c.maxDef)
+	s.defs = padded(append(s.defs[:0], c.defs...), c.levels, c.maxDef)
+	body = appendLevels(body, s.defs, c.maxDef)
 
-	c.sealed -= c.dict.held()
 	encoding, indexed := parquet.Encodings.Plain, false
 	if c.physical != parquet.Types.Boolean {
-		s.indexes, indexed = c.dict.index(s.indexes[:0], c.values, c.width)
+		s.indexes, indexed = c.dict.index(s.indexes[:0], c.values, c.width, c.full())
 	}
 	switch {
 	case indexed:
@@ -160,11 +211,12 @@ func (c *column) seal() {
 	s.plain, s.compressed = body, c.compressor.compress(s.compressed, body)
 	data := bytes.Clone(s.compressed)
 	c.pages = append(c.pages, page{data, len(body), c.levels, encoding})
-	c.sealed += int64(cap(data)) + c.dict.held()
+	c.sealed += int64(cap(data))
 	c.values, c.defs, c.reps, c.levels = c.values[:0], c.defs[:0], c.reps[:0], 0
-	if cap(c.values) > 4*pageBytes {
+	if cap(c.values)/4 > c.pageBytes {
 		c.values = nil
 	}
+	c.account()
 }
 
 type compressor struct {
@@ -174,13 +226,13 @@ type compressor struct {
 
 // compress returns src compressed, in buf's memory if that is large enough.
 func (c compressor) compress(buf, src []byte) []byte {
-	buf = slices.Grow(buf[:0], int(c.codec.CompressBound(int64(len(src)))))
 	switch c.compression {
 	case compress.Codecs.Uncompressed:
-		return append(buf, src...)
+		return append(buf[:0], src...)
 	case compress.Codecs.Snappy:
-		// The library's own Snappy codec spends more time on a slightly smaller result.
-		return s2.EncodeSnappy(buf[:cap(buf)], src)
+		// Arrow's Snappy codec takes much more time for the same size.
+		return snappy.Encode(buf[:cap(buf)], src)
 	}
+	buf = slices.Grow(buf[:0], int(c.codec.CompressBound(int64(len(src)))))
 	return c.codec.EncodeLevel(buf, src, compress.DefaultCompressionLevel)
 }

@@ -3,10 +3,16 @@ package parquet
 import (
 	"bytes"
 	"hash/maphash"
+	"math"
 )
 
-// dictionaryBytes is the size past which a dictionary takes no further page.
-const dictionaryBytes = 256 << 10
+const (
+	// dictionaryBytes is the size past which a dictionary takes no further page.
+	dictionaryBytes = 512 << 10
+	// dictionaryValues is the most distinct values that a column may be expected to
+	// have, and still get a dictionary before it has shown that it repeats them.
+	dictionaryValues = 8192
+)
 
 // dictionary numbers the distinct values of a column chunk. It is a hash table of
 // its own because a map would allocate for each key, and could not tell its size.
@@ -22,19 +28,15 @@ func (d *dictionary) len() int    { return max(len(d.bounds)-1, 0) }
 func (d *dictionary) held() int64 { return int64(cap(d.plain) + 4*cap(d.bounds) + 4*cap(d.slots)) }
 
 // index appends the numbers of a page's PLAIN values to dst, or reports that the
-// page is to stay as it is. The first page with values decides for the chunk: at
-// most half of them may be distinct.
-func (d *dictionary) index(dst []uint32, values []byte, width int) ([]uint32, bool) {
+// page is to stay as it is. The first page with values decides for the chunk; more
+// says that other pages are likely to follow it.
+func (d *dictionary) index(dst []uint32, values []byte, width int, more bool) ([]uint32, bool) {
 	if d.closed || len(values) == 0 {
 		return dst, false
 	}
 	limit := -1
 	if d.slots == nil {
-		count := 0
-		for rest := values; len(rest) > 0; count++ {
-			_, rest = cut(rest, width)
-		}
-		limit = count / 2
+		limit = distinctLimit(values, width, more)
 		d.seed, d.bounds, d.slots = maphash.MakeSeed(), make([]uint32, 1, 32), make([]uint32, 64)
 	}
 	for len(values) > 0 {
@@ -55,6 +57,20 @@ func (d *dictionary) index(dst []uint32, values []byte, width int) ([]uint32, bo
 		d.closed, d.slots = true, nil
 	}
 	return dst, true
+}
+
+// distinctLimit returns how many distinct values a first page may have: half of them
+// or, if more pages follow, what as many draws from a full dictionary would give.
+func distinctLimit(values []byte, width int, more bool) int {
+	count := 0
+	for rest := values; len(rest) > 0; count++ {
+		_, rest = cut(rest, width)
+	}
+	full := float64(min(dictionaryValues, dictionaryBytes*count/len(values)))
+	if !more || full == 0 {
+		return count / 2
+	}
+	return max(count/2, int(-full*math.Expm1(-float64(count)/full)))
 }
 
 func (d *dictionary) value(n uint32) []byte { return d.plain[d.bounds[n-1]:d.bounds[n]] }

@@ -8,6 +8,7 @@ package parquet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -55,6 +56,9 @@ type Encoder struct {
 	// RowGroupBytes is the memory at which a writer ends a row group by itself:
 	// 64 MiB if zero. Small row groups make files larger and slower to scan.
 	RowGroupBytes int64 `key:"writer.parquet.row.group.size" unit:"bytes" doc:"The compressed size at which a Parquet row group ends. The default is 64MiB."`
+	// PageBytes is the size before compression at which a page ends: 62 KiB if zero.
+	// Each column of each open file holds one such page. A page also ends at 16,000 values.
+	PageBytes int64 `key:"writer.parquet.page.size" unit:"bytes" doc:"The size before compression at which a Parquet page ends. The default is 62KiB."`
 	// FieldID, if set, gives each field at every depth its id, as table formats
 	// require. In a path, the items of a list are "element", and those of a map
 	// "key" and "value". The path is lent for the call.
@@ -75,18 +79,19 @@ func (e Encoder) NewWriter(w io.Writer, schema *record.Schema) (format.Writer, e
 	if err != nil {
 		return nil, err
 	}
-	l := layout{fieldID: e.FieldID, compressor: compressor{compression, codec}}
+	if e.RowGroupBytes < 0 || e.PageBytes < 0 || e.PageBytes > 1<<30 {
+		return nil, errors.New("writer.parquet.row.group.size and writer.parquet.page.size cannot be negative, nor a page larger than 1GiB")
+	}
+	file := &Writer{out: sink{dst: w}, compression: compression, rowGroupBytes: cmp.Or(e.RowGroupBytes, 64<<20)}
+	l := layout{
+		fieldID: e.FieldID, compressor: compressor{compression, codec},
+		pageBytes: int(cmp.Or(e.PageBytes, defaultPageBytes)), held: &file.held,
+	}
 	fields, fileSchema, err := l.root(schema)
 	if err != nil {
 		return nil, err
 	}
 	props := parquet.NewWriterProperties(parquet.WithCompression(compression))
-	return &Writer{
-		out:           sink{dst: w},
-		fields:        fields,
-		columns:       l.columns,
-		compression:   compression,
-		rowGroupBytes: cmp.Or(max(e.RowGroupBytes, 0), 64<<20),
-		footer:        metadata.NewFileMetadataBuilder(fileSchema, props, nil),
-	}, nil
+	file.fields, file.columns, file.footer = fields, l.columns, metadata.NewFileMetadataBuilder(fileSchema, props, nil)
+	return file, nil
 }

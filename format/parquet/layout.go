@@ -19,6 +19,8 @@ const placeholder = "_empty"
 type layout struct {
 	fieldID    func(path []string) (int32, bool)
 	compressor compressor
+	pageBytes  int
+	held       *int64
 	columns    []*column
 }
 
@@ -70,7 +72,7 @@ func (l *layout) member(t *record.Type, path []string, def, rep int) (field, sch
 	if !t.Kind.Nested() {
 		physical, logical, width := physicalType(t)
 		f.column = &column{
-			compressor: l.compressor, typ: t, path: path, id: id,
+			compressor: l.compressor, pageBytes: l.pageBytes, held: l.held, typ: t, nanos: t.Nanos, path: path, id: id,
 			physical: physical, width: width, maxDef: f.def, maxRep: f.rep,
 		}
 		l.columns = append(l.columns, f.column)

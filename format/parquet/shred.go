@@ -56,8 +56,7 @@ func (f *field) shred(v *record.Value, rep byte) {
 	case v.IsNull():
 		f.absent(f.def-1, rep)
 	case f.column != nil:
-		f.column.addLevels(f.def, rep)
-		f.column.addValue(v)
+		f.column.addValue(v, rep)
 	case len(v.Values()) == 0:
 		f.absent(f.def, rep)
 	default:
@@ -73,8 +72,7 @@ func (f *field) shred(v *record.Value, rep byte) {
 // absent notes in every column below f that the row is defined only to the level def.
 func (f *field) absent(def, rep byte) {
 	if f.column != nil {
-		f.column.addLevels(def, rep)
-		f.column.chunk.nulls++
+		f.column.addAbsent(def, rep)
 	}
 	for i := range f.children {
 		f.children[i].absent(def, rep)

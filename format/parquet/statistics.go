@@ -34,11 +34,18 @@ func (s *statistics) observe(c *column, values []byte) {
 	case parquet.Types.Int32:
 		lo, hi, _ = extremes(values, 4, int32Of)
 	case parquet.Types.Int64:
-		lo, hi, _ = extremes(values, 8, int64Of)
+		// The most common case is spelled out, since extremes makes a call for each value.
+		least, most := int64Of(values), int64Of(values)
+		for ; len(values) >= 8; values = values[8:] {
+			least, most = min(least, int64Of(values)), max(most, int64Of(values))
+		}
+		lo, hi = binary.LittleEndian.AppendUint64(nil, uint64(least)), binary.LittleEndian.AppendUint64(nil, uint64(most))
 	case parquet.Types.Float:
 		lo, hi, nans = extremes(values, 4, float32Of)
 	case parquet.Types.Double:
 		lo, hi, nans = extremes(values, 8, float64Of)
+	case parquet.Types.Boolean:
+		lo, hi = []byte{slices.Min(values)}, []byte{slices.Max(values)}
 	default:
 		lo, values = cut(values, c.width)
 		for hi = lo; len(values) > 0; {
@@ -58,7 +65,7 @@ func int64Of(b []byte) int64     { return int64(binary.LittleEndian.Uint64(b)) }
 func float32Of(b []byte) float32 { return math.Float32frombits(binary.LittleEndian.Uint32(b)) }
 func float64Of(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
 
-func extremes[T int32 | int64 | float32 | float64](values []byte, width int, read func([]byte) T) (lo, hi []byte, nans int64) {
+func extremes[T int32 | float32 | float64](values []byte, width int, read func([]byte) T) (lo, hi []byte, nans int64) {
 	var least, most T
 	for ; len(values) > 0; values = values[width:] {
 		n := read(values)
@@ -90,6 +97,8 @@ func (c *column) countNaNs() (nans int64) {
 // less orders two PLAIN values as Parquet does for the column's type.
 func (c *column) less(a, b []byte) bool {
 	switch c.physical {
+	case parquet.Types.Boolean:
+		return a[0] < b[0]
 	case parquet.Types.Int32:
 		return int32Of(a) < int32Of(b)
 	case parquet.Types.Int64:
@@ -99,8 +108,11 @@ func (c *column) less(a, b []byte) bool {
 	case parquet.Types.Double:
 		return float64Of(a) < float64Of(b)
 	}
-	if c.typ.Kind == record.Decimal && a[0] != b[0] {
-		return int8(a[0]) < int8(b[0])
+	if len(a) > 0 && len(b) > 0 && a[0] != b[0] {
+		if c.typ.Kind == record.Decimal {
+			return int8(a[0]) < int8(b[0])
+		}
+		return a[0] < b[0]
 	}
 	return bytes.Compare(a, b) < 0
 }

@@ -50,13 +50,13 @@ func (w *Writer) Write(rec record.Record) error {
 		return err
 	}
 	for i := range w.fields {
-		w.fields[i].shred(&rec.Values[i], 0)
+		if f, v := &w.fields[i], &rec.Values[i]; f.column != nil && !v.IsNull() {
+			f.column.addValue(v, 0) // the common case of shred, without its call
+		} else {
+			f.shred(v, 0)
+		}
 	}
 	w.rows++
-	w.held = 0
-	for _, c := range w.columns {
-		w.held += c.held()
-	}
 	if w.held >= w.rowGroupBytes {
 		return w.Flush()
 	}
@@ -127,7 +127,7 @@ func (w *Writer) writeRowGroup() error {
 		}
 	}
 	w.fileRows += int64(w.rows)
-	w.rows, w.held = 0, 0
+	w.rows = 0
 	return group.Finish(0, ordinal)
 }
 
@@ -163,6 +163,7 @@ func (c *column) writeChunk(pager file.PageWriter, chunk *metadata.ColumnChunkMe
 	c.file.add(c, c.chunk)
 	c.values, c.defs, c.reps, c.pages = nil, nil, nil, nil
 	c.dict, c.chunk, c.sealed = dictionary{}, statistics{}, 0
+	c.account()
 	return nil
 }
 

@@ -46,6 +46,9 @@ func (d Decoder) Decode(ctx context.Context, in format.Input, out format.Output)
 	}
 	r := reader{content: content{ReaderAt: in.Random}, name: in.Name, limits: in.Limits.OrDefault()}
 	if err := r.open(ctx, in.Random.Size(), d.OnFieldID); err != nil {
+		if row, ok := keptRow(in); ok {
+			return out.Reject(row)
+		}
 		return r.content.blame(err)
 	}
 	for i := range r.file.NumRowGroups() {
@@ -54,6 +57,23 @@ func (d Decoder) Decode(ctx context.Context, in format.Input, out format.Output)
 		}
 	}
 	return nil
+}
+
+// rejectPrefix stands before a rejected row, which is kept as JSON because no valid
+// Parquet file could hold it.
+const rejectPrefix = "weir parquet reject 1\n"
+
+// keptRow recognises a rejected row that is replayed. No change to a job mends it.
+func keptRow(in format.Input) (format.BadRow, bool) {
+	prefix := make([]byte, len(rejectPrefix))
+	if _, err := in.Random.ReadAt(prefix, 0); err != nil || string(prefix) != rejectPrefix {
+		return format.BadRow{}, false
+	}
+	raw, err := io.ReadAll(io.NewSectionReader(in.Random, int64(len(prefix)), in.Random.Size()))
+	return format.BadRow{
+		Origin: record.Origin{Source: in.Name, Position: 1}, Raw: raw, Prefix: prefix,
+		Reason: errors.New("the row has a value that its Parquet type does not allow; correct it in the program that wrote the file"),
+	}, err == nil
 }
 
 func copyContent(ctx context.Context, to *os.File, in format.Input) (*io.SectionReader, error) {
@@ -158,7 +178,7 @@ func (r *reader) open(ctx context.Context, size int64, onFieldID func([]string, 
 	columns := max(fileSchema.NumColumns(), 1)
 	props.BufferSize = int64(min(max(16<<20/columns, 16<<10), 1<<20))
 	t := tree{
-		limits: r.limits, onFieldID: onFieldID, batch: min(max(64<<10/columns, 16), 1024),
+		limits: r.limits, onFieldID: onFieldID, batch: int(max(min(int64(64<<10/columns), r.file.NumRows(), 1024), 16)),
 		hasNanos: func(c *cursor) (bool, error) { return c.hasNanos(ctx, r.file) },
 	}
 	if r.root, err = t.group(fileSchema.Root(), place{}); err != nil {
@@ -191,7 +211,7 @@ func (r *reader) rowGroup(ctx context.Context, i int, skip int64, out format.Out
 		switch {
 		case r.position <= skip:
 		case r.row.unfit != nil:
-			err = out.Reject(format.BadRow{Origin: rec.Origin, Raw: rec.AppendJSON(nil), Reason: r.row.unfit})
+			err = out.Reject(format.BadRow{Origin: rec.Origin, Raw: rec.AppendJSON(nil), Prefix: []byte(rejectPrefix), Reason: r.row.unfit})
 		default:
 			err = out.Emit(rec)
 		}

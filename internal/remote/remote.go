@@ -50,6 +50,15 @@ func Address(u *url.URL, port string) string {
 	return net.JoinHostPort(u.Hostname(), port)
 }
 
+// Path returns the path of a name under the URL. It is relative if the URL's path
+// begins with /~, which stands for the folder that a login starts in.
+func Path(u *url.URL, name string) string {
+	if rest, ok := strings.CutPrefix(u.Path+"/", "/~/"); ok {
+		return path.Join(rest, name)
+	}
+	return path.Join(u.Path, name)
+}
+
 // Error says where err happened, and marks it as transient if it tells of a lost
 // connection. The result never matches io.EOF or io.ErrUnexpectedEOF, which a
 // decoder would take for the end of its file. Error of nil is nil.
@@ -137,7 +146,7 @@ type Entry struct {
 func Walk(dir string, recursive bool, read func(dir string) ([]Entry, error), visit func(storage.Info) error) error {
 	for queue := []string{dir}; len(queue) > 0; queue = queue[1:] {
 		entries, err := read(queue[0])
-		if err != nil && (queue[0] == dir || !errors.Is(err, fs.ErrNotExist)) { // else it was deleted meanwhile
+		if err != nil && (queue[0] == dir || !errors.Is(err, fs.ErrNotExist) || !gone(queue[0], read)) {
 			return err
 		}
 		for _, entry := range entries {
@@ -155,4 +164,14 @@ func Walk(dir string, recursive bool, read func(dir string) ([]Entry, error), vi
 		}
 	}
 	return nil
+}
+
+// gone reports whether a folder was deleted since it was listed. FTP has one answer
+// for a folder that is missing and for one that is forbidden.
+func gone(dir string, read func(dir string) ([]Entry, error)) bool {
+	entries, err := read(path.Dir(dir))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return !slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == path.Base(dir) })
 }

@@ -16,7 +16,7 @@ func TestColumnsTellsSlipsFromAbsentColumns(t *testing.T) {
 		fields = append(fields, record.Col(name, record.String))
 	}
 	s := record.MustSchema(fields...)
-	for _, slip := range []string{"userName", "usre_name", "user_names", "adress", "addrses", "ID"} {
+	for _, slip := range []string{"userName", "usre_name", "user_names", "addess", "addrses", "ID"} {
 		_, err := inspect.Columns(s, slip)
 		assert.Error(t, err, slip)
 	}

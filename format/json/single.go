@@ -13,7 +13,8 @@ import (
 // single reads an input that is one value.
 func (r *reader) single() error {
 	limit := r.in.Limits.RecordBytes
-	for len(r.rest) <= limit && r.more() {
+	if len(r.ahead(limit)) == len(r.rest) {
+		r.more() // there must be nothing
 	}
 	switch err := r.failure(); {
 	case len(r.rest) > limit:

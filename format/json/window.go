@@ -52,7 +52,8 @@ func (w *window) failure() error {
 
 // ahead returns the next n bytes, or as many as there are.
 func (w *window) ahead(n int) []byte {
-	for len(w.rest) < n && w.more() {
+	for more := true; more && len(w.rest) < n; {
+		more = w.more()
 	}
 	return w.rest[:min(n, len(w.rest))]
 }

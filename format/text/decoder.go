@@ -99,7 +99,7 @@ func (r *lineReader) next() (line []byte, ok bool, err error) {
 		r.long = append(r.long, line...)
 		line = r.long
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is not a clean end
+	if err != nil && err != io.EOF {
 		return nil, false, err
 	}
 	ok = len(line) > 0

@@ -1,6 +1,6 @@
 # vsftpd, read-only and anonymous. FTP is host:port for plain FTP and explicit TLS,
-# FTP_IMPLICIT for implicit TLS. Both serve the folder FTP_DIR, which tests may fill,
-# with the certificate FTP_CA.
+# FTP_IMPLICIT for implicit TLS. Logins start in the folder FTP_DIR, which tests may
+# fill. FTP_CA is the certificate.
 port=22021
 implicit=22990
 
@@ -12,7 +12,8 @@ serve() {
 		listen=YES
 		listen_address=127.0.0.1
 		listen_port=$1
-		run_as_launching_user=YES
+		run_as_launching_user=$([ "$(id -u)" = 0 ] && echo NO || echo YES)
+		secure_chroot_dir=$RUN/empty
 		seccomp_sandbox=NO
 		anonymous_enable=YES
 		anon_root=$RUN/files
@@ -28,7 +29,7 @@ serve() {
 
 start() {
 	cd "$RUN"
-	mkdir files
+	mkdir files empty
 	openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=weir-test \
 		-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem 2>>log
 	serve $port NO

@@ -24,8 +24,9 @@ import (
 func ParseURL(text string, schemes ...string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || strings.ContainsAny(text, "?#"):
-		return nil, fmt.Errorf(`the %s URL is not valid; within a name or a password write "%%" as %%25, "?" as %%3F, "#" as %%23 and "/" as %%2F`, schemes[0])
+	// A slash in a password can make its start pass for a port, and its rest for the path.
+	case err != nil || strings.ContainsAny(text, "?#") || u.User == nil && strings.Contains(u.Host, ":") && strings.Contains(text, "@"):
+		return nil, fmt.Errorf(`the %s URL is not valid; within a name or a password write %% as %%25, ? as %%3F, # as %%23, @ as %%40 and / as %%2F`, schemes[0])
 	case !slices.Contains(schemes, u.Scheme) || u.Opaque != "":
 		return nil, fmt.Errorf("the URL must begin with %s://", strings.Join(schemes, ":// or "))
 	}

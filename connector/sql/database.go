@@ -163,7 +163,9 @@ func (p *pool) use(ctx context.Context, fn func(*sql.Conn) error) error {
 		return err
 	}
 	c, err := db.Conn(ctx)
-	if err != nil {
+	if err != nil && strings.Contains(strings.ToUpper(err.Error()), "TLS") {
+		return fmt.Errorf("connecting (the URL's sslmode=, or in MySQL tls=, sets how TLS is used): %w", err)
+	} else if err != nil {
 		return fmt.Errorf("connecting: %w", err)
 	}
 	defer c.Close()

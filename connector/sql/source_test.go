@@ -120,6 +120,13 @@ func TestValuesThatWeirCannotHold(t *testing.T) {
 			assert.Zero(t, p.receipt.Rejected)
 
 			config.UnfitValues = sql.NullUnfit
+			job, err := p.builder.Source(d.source(config)).Build()
+			require.NoError(t, err)
+			_, err = job.Replay(t.Context())
+			require.NoError(t, err)
+			require.Len(t, p.records, 1)
+			assert.Equal(t, `{"id":1,"v":null}`, p.records[0].String())
+
 			p = d.pull(config)
 			assert.Equal(t, []string{`{"id":1,"v":null}`, `{"id":2,"v":null}`}, p.run())
 			assert.Contains(t, p.warnings(), "was read as NULL:1")

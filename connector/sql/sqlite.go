@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,12 +28,13 @@ func sqliteAt(address string) Database {
 		return Database{err: errors.New("the database's URL has no path after sqlite: to name its file")}
 	}
 	return Database{engine: sqlite3{}, name: "sqlite:" + path, open: func(readOnly bool) (*sql.DB, error) {
-		mode := "rwc"
-		if readOnly {
-			if _, err := os.Stat(path); err != nil {
-				return nil, err
-			}
-			mode = "ro"
+		mode := "ro"
+		_, err := os.Stat(path)
+		if !readOnly {
+			mode, err = "rwc", os.MkdirAll(filepath.Dir(path), 0o777)
+		}
+		if err != nil {
+			return nil, err
 		}
 		escaped := (&url.URL{Path: path}).EscapedPath()
 		return sql.Open("sqlite", "file:"+escaped+"?"+params+"&mode="+mode+"&_busy_timeout=60000")

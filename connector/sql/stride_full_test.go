@@ -1,0 +1,5 @@
+//go:build full
+
+package sql_test
+
+const crashStride = 1

@@ -108,31 +108,6 @@ func (c *content) ReadAt(p []byte, offset int64) (int, error) {
 
 func (c *content) blame(err error) error { return cmp.Or(c.err, err) }
 
-// guard runs library code, which may panic on a damaged file.
-func guard(f func() error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%v", p)
-		}
-	}()
-	return f()
-}
-
-// pageAllocator refuses buffers that only a damaged file asks for.
-type pageAllocator struct {
-	memory.Allocator
-	limit int
-}
-
-func (a pageAllocator) Allocate(size int) []byte { return a.Reallocate(size, nil) }
-
-func (a pageAllocator) Reallocate(size int, b []byte) []byte {
-	if size > a.limit {
-		panic(fmt.Sprintf("a page needs %d bytes, more than four times the limit on a record's size", size))
-	}
-	return a.Allocator.Reallocate(size, b)
-}
-
 // reader reads one file.
 type reader struct {
 	content content
@@ -148,13 +123,17 @@ type reader struct {
 
 func (r *reader) open(ctx context.Context, size int64, onFieldID func([]string, int32)) error {
 	pageLimit := 4 * max(r.limits.RecordBytes, 1<<20)
-	props := parquet.NewReaderProperties(pageAllocator{memory.NewGoAllocator(), pageLimit})
+	props := parquet.NewReaderProperties(memory.NewGoAllocator())
 	props.BufferedStreamEnabled = true
 	props.MaxCompressedPageSize, props.MaxUncompressedPageSize = int64(pageLimit), int64(pageLimit)
 	err := guard(func() (err error) {
+		if err := checkGroups(ctx, &r.content, size); err != nil {
+			return err
+		}
 		if r.file, err = file.NewParquetReader(io.NewSectionReader(&r.content, 0, size), file.WithReadProps(props)); err != nil {
 			return err
 		}
+		useBoundedCodecs(r.file.MetaData())
 		left := r.file.NumRows()
 		for i := range r.file.NumRowGroups() {
 			rows := r.file.RowGroup(i).NumRows()

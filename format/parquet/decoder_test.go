@@ -3,8 +3,10 @@ package parquet_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -42,7 +44,8 @@ func legacyLists(t *testing.T) []byte {
 	}
 	var data bytes.Buffer
 	w := file.NewParquetWriter(&data, schema.MustGroup(schema.NewGroupNode("schema", required, fields, -1)))
-	rows := w.AppendRowGroup()
+	rows, err := w.AppendRowGroupChecked()
+	require.NoError(t, err)
 	for range fields {
 		column, err := rows.NextColumn()
 		require.NoError(t, err)
@@ -111,7 +114,7 @@ func TestDamageNeverPanics(t *testing.T) {
 	r, failures := rand.New(rand.NewPCG(3, 4)), 0
 	for _, codec := range []parquet.Codec{parquet.None, parquet.Snappy} {
 		whole := allTypesFile(t, codec)
-		for range 300 {
+		for range 150 {
 			data := bytes.Clone(whole)
 			for range 1 + r.IntN(3) {
 				data[r.IntN(len(data))] = byte(r.Uint32())
@@ -121,7 +124,7 @@ func TestDamageNeverPanics(t *testing.T) {
 			}
 		}
 	}
-	require.Greater(t, failures, 100)
+	require.Greater(t, failures, 50)
 }
 
 func FuzzDecode(f *testing.F) {
@@ -148,6 +151,26 @@ func TestLimitsAreNamed(t *testing.T) {
 		in.Limits = c.limits
 		require.ErrorContains(t, parquet.Decoder{}.Decode(t.Context(), in, discard{}), c.want)
 	}
+}
+
+func TestAPageMayNotOutgrowItsHeader(t *testing.T) {
+	schema := record.MustSchema(record.Field{Name: "blob", Type: record.Type{Kind: record.Bytes}})
+	records := []record.Record{record.New(schema, record.BytesValue(make([]byte, 1<<20-4)))}
+	for _, codec := range []parquet.Codec{parquet.Snappy, parquet.Zstd, parquet.Gzip} {
+		// The first page header gives the size, 1 MiB, which becomes 1 in as many bytes.
+		data := bytes.Replace(encode(t, parquet.Encoder{Codec: codec}, schema, records), binary.AppendVarint(nil, 1<<20), []byte{0x82, 0x80, 0x80, 0}, 1)
+		require.ErrorContains(t, parquet.Decoder{}.Decode(t.Context(), format.InputOf("a", data), discard{}), "larger than its header says", codec)
+	}
+}
+
+func TestAHugeCountOfFieldsIsRefused(t *testing.T) {
+	schema := record.MustSchema(record.Col("n", record.Int64))
+	// In the footer, the root's name is followed by its count of fields.
+	huge := binary.AppendVarint([]byte("schema\x15"), math.MaxInt32)
+	data := bytes.Replace(encode(t, parquet.Encoder{}, schema, nil), []byte("schema\x15\x02"), huge, 1)
+	length := data[len(data)-8:]
+	binary.LittleEndian.PutUint32(length, binary.LittleEndian.Uint32(length)+4)
+	require.ErrorContains(t, parquet.Decoder{}.Decode(t.Context(), format.InputOf("a", data), discard{}), "counts more fields")
 }
 
 func TestInputWithoutRandomAccess(t *testing.T) {

@@ -69,7 +69,7 @@ func extremes[T int32 | float32 | float64](values []byte, width int, read func([
 	var least, most T
 	for ; len(values) > 0; values = values[width:] {
 		n := read(values)
-		if n != n { //nolint:staticcheck // only NaN differs from itself
+		if n != n { // only NaN differs from itself
 			nans++
 			continue
 		}

@@ -121,7 +121,8 @@ func (p *planner) leaf(t reflect.Type, element *parquet.SchemaElement) (err erro
 }
 
 // sound reports whether the library's encoding gives other readers every value back.
-// Its dictionaries take -0 for 0.
+// Its dictionaries take -0 for 0, its deltas overflow, and a page of NULLs can fail
+// in the encodings other than these.
 func sound(e parquet.Encoding, physical parquet.Type) bool {
 	dictionary := e == parquet.Encoding_PLAIN_DICTIONARY || e == parquet.Encoding_RLE_DICTIONARY
 	return dictionary && (physical == parquet.Type_INT32 || physical == parquet.Type_INT64 || physical == parquet.Type_BYTE_ARRAY)
@@ -147,7 +148,9 @@ func (c *column) observe(v any) {
 	}
 	if v == nil {
 		c.nulls++
-	} else if v == v { //nolint:staticcheck // only NaN differs from itself
+		return
+	}
+	if f := reflect.ValueOf(v); !f.CanFloat() || !math.IsNaN(f.Float()) {
 		c.least, c.most = common.Min(c.order, c.least, v), common.Max(c.order, c.most, v)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir-ingest/weir/internal/placetest"
 	"github.com/weir-ingest/weir/internal/testenv"
 	"github.com/weir-ingest/weir/state"
 	"github.com/weir-ingest/weir/storage"
@@ -70,4 +71,10 @@ func TestANameServiceFindsTheNamenode(t *testing.T) {
 	_, got, err := open(t, "hdfs:///"+folder, c).Load(t.Context(), "object")
 	require.NoError(t, err)
 	assert.Equal(t, version, got)
+}
+
+func TestAWholeJobOnHadoop(t *testing.T) { placetest.RunJob(t, func() storage.FS { return fresh(t) }) }
+
+func TestAJobThatCrashesOnHadoop(t *testing.T) {
+	placetest.CrashJob(t, func() storage.FS { return fresh(t) }, weirtest.CrashConfig{Stride: 11})
 }

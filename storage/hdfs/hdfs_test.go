@@ -46,6 +46,12 @@ func TestConformsInMemory(t *testing.T) {
 	})
 }
 
+func TestAJobInMemory(t *testing.T) {
+	fresh := func() storage.FS { return fake(t, new(hdfs.Namespace), nil) }
+	placetest.RunJob(t, fresh)
+	placetest.CrashJob(t, fresh, weirtest.CrashConfig{})
+}
+
 // Writers append their names to one list, while a seeded scheduler orders their
 // requests, holds some back for long and lets some writers die.
 func TestSwapsUnderAnySchedule(t *testing.T) {

@@ -59,8 +59,9 @@ func (s *Sink) accept(ctx context.Context, target writer.Target) (func(record.Re
 	resp, err := client.DescribeConfigs(ctx, &kafka.DescribeConfigsRequest{Resources: []kafka.DescribeConfigRequestResource{
 		{ResourceType: kafka.ResourceTypeTopic, ResourceName: topic, ConfigNames: []string{"max.message.bytes", "cleanup.policy"}},
 	}})
-	const defaultBatchBytes = 1 << 20 // kafka.Writer's
-	rules := produce.Rules{MaxBytes: int(cmp.Or(s.writer.BatchBytes, defaultBatchBytes))}
+	const defaultBatchBytes = 1 << 20 // the kafka.Writer's
+	batchBytes := int(cmp.Or(s.writer.BatchBytes, defaultBatchBytes))
+	rules := produce.Rules{MaxBytes: batchBytes}
 	if err == nil && len(resp.Resources) == 1 {
 		err = resp.Resources[0].Error
 		for _, c := range resp.Resources[0].ConfigEntries {
@@ -71,6 +72,9 @@ func (s *Sink) accept(ctx context.Context, target writer.Target) (func(record.Re
 		return nil, produce.MissingTopic(topic)
 	} else if err != nil {
 		return nil, failed("reading the settings of "+topic, err)
+	}
+	if rules.MaxBytes < batchBytes {
+		return nil, fmt.Errorf("the topic %s takes batches of %d bytes (max.message.bytes); set the kafka.Writer's BatchBytes below that", topic, rules.MaxBytes)
 	}
 	if s.writer.Balancer == nil && len(s.encoder.Key(target.Schema)) > 0 {
 		return nil, errors.New("the kafka.Writer would scatter each key over the partitions; set its Balancer to kafka.Murmur2Balancer{}")

@@ -151,9 +151,10 @@ func (e *fileExtractor) read(ctx context.Context, rows *rowCounter, from mark) e
 	rows.mark.checksum, rows.mark.complete = c.sum, true
 	if e.textual() && !endsLine(tail) {
 		rows.mark.openEnd = length
-		// A closing bracket shows that a row of JSON is whole.
-		if fresh && !rows.mark.lastRejected && tail[1] != '}' && tail[1] != ']' {
-			rows.Warn("a file's last row has no line break, and is taken as whole; if uploads can pause, set source.filebased.min.age or source.filebased.whole.lines")
+		waited := e.cfg.MinAge > 0 || e.cfg.DoneSuffix != "" || e.cfg.DoneFile != ""
+		closed := tail[1] == '}' || tail[1] == ']' // as a whole row of JSON is
+		if fresh && !rows.mark.lastRejected && !waited && !closed {
+			rows.Warn("a file's last row has no line break, and is taken as whole; if uploads can pause, set source.filebased.min.age, source.filebased.done.suffix or source.filebased.whole.lines")
 		}
 	}
 	return nil

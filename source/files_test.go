@@ -265,6 +265,7 @@ func TestDoneMarkers(t *testing.T) {
 	j.put("x/READY", "x")
 	j.cfg = source.FilesConfig{DoneFile: "READY"}
 	assert.Equal(t, []string{"x/d.txt", "x/y/e.txt"}, j.planned(t))
+	assert.Empty(t, j.run(t).warnings, "a file that is done needs no last line break")
 }
 
 func TestASnapshotReadsEverythingAndReplaces(t *testing.T) {
@@ -313,7 +314,9 @@ func TestReplayUsesTheFilesDecoderAndPrefix(t *testing.T) {
 }
 
 func TestFuncReadsFromItsWatermark(t *testing.T) {
-	src := source.Func(func(_ context.Context, since []byte, out extractor.Output) error { return out.Advance(append(since, '+')) })
+	src := source.Func(func(_ context.Context, since []byte, out extractor.Output) error {
+		return out.Advance(append(since, '+'))
+	})
 	marks := map[string]state.Watermark{}
 	for _, want := range []string{"+", "++"} {
 		plan, err := src.Plan(t.Context(), state.Snapshot{Watermarks: marks})

@@ -11,10 +11,10 @@ import (
 	"github.com/weir-ingest/weir/record"
 )
 
-// The first second of the year 1, and the last of 9999.
 const (
-	firstSecond = -62135596800
-	lastSecond  = 253402300799
+	secondsPerDay = 24 * 60 * 60
+	firstSecond   = -62135596800 // of the year 1
+	lastSecond    = 253402300799 // of the year 9999
 )
 
 func parseEpochUnit(name string) (time.Duration, error) {
@@ -64,32 +64,31 @@ func newClock(c column, zone *time.Location, unit time.Duration) (*clock, error)
 	return k, nil
 }
 
-// read returns a time in UTC that shows what the zone's clock showed at v.
-func (k *clock) read(v record.Value) (time.Time, error) {
-	var seconds int64
+// read returns what the zone's clock showed at v, in seconds after 1970-01-01T00:00.
+func (k *clock) read(v record.Value) (seconds int64, err error) {
 	switch v.Kind() {
 	case record.String:
 		return k.parse(v.Bytes())
 	case record.Date:
-		return v.Time(), nil
+		return int64(v.Days()) * secondsPerDay, nil
 	case record.Timestamp:
 		if seconds = floorDiv(v.Micros(), 1e6); !v.Zoned() {
-			return time.Unix(seconds, 0).UTC(), nil
+			return seconds, nil
 		}
 	default:
 		n, ok := floor(v)
 		if seconds = floorDiv(n, int64(time.Second/k.unit)); !ok || seconds < firstSecond || seconds > lastSecond {
-			return time.Time{}, record.InField(k.name, fmt.Errorf("%s is not a time in the years 1 to 9999; check writer.partition.timeUnit", v.String()))
+			return 0, record.InField(k.name, fmt.Errorf("%s is not a time in the years 1 to 9999; check writer.partition.timeUnit", v.String()))
 		}
 	}
 	if k.zone != time.UTC {
 		_, offset := time.Unix(seconds, 0).In(k.zone).Zone()
 		seconds += int64(offset)
 	}
-	return time.Unix(seconds, 0).UTC(), nil
+	return seconds, nil
 }
 
-func (k *clock) parse(text []byte) (time.Time, error) {
+func (k *clock) parse(text []byte) (int64, error) {
 	for i := range k.spellings {
 		if v, err := record.Parse(&k.spellings[i], text); err == nil {
 			if i > 0 {
@@ -98,7 +97,7 @@ func (k *clock) parse(text []byte) (time.Time, error) {
 			return k.read(v)
 		}
 	}
-	return time.Time{}, record.InField(k.name, fmt.Errorf("%.80q is not a time such as 2026-01-31T08:00:00Z", text))
+	return 0, record.InField(k.name, fmt.Errorf("%.80q is not a time such as 2026-01-31T08:00:00Z", text))
 }
 
 // floor returns the whole number at or below a number, if an int64 holds it.

@@ -120,6 +120,7 @@ type folders struct {
 	dataset, stem, extension string
 
 	clock      *clock // nil without a time
+	timeKeys   *timeKeys
 	timePrefix string // such as "ts_hour="
 	columns    []column
 	values     []record.Value
@@ -140,6 +141,7 @@ func newFolders(cfg FilesConfig, schema *record.Schema, target Target, extension
 		case err != nil:
 		case i == 0 && l.pattern != nil:
 			f.clock, err = newClock(c, cfg.Zone, l.unit)
+			f.timeKeys = newTimeKeys(l.pattern)
 			if cfg.Pattern == "" {
 				f.timePrefix = names.Folder(c.name+"_"+strings.ToLower(string(cfg.Granularity))) + "="
 			}
@@ -160,8 +162,8 @@ func (f *folders) AppendKey(dst []byte, rec record.Record) ([]byte, error) {
 	if f.clock != nil {
 		if v := f.clock.of(&rec); v.IsNull() {
 			dst = append(dst, 0)
-		} else if t, err := f.clock.read(v); err == nil {
-			dst = f.pattern.appendKey(append(dst, 1), t)
+		} else if seconds, err := f.clock.read(v); err == nil {
+			dst = append(append(dst, 1), f.timeKeys.of(seconds)...)
 		} else {
 			return nil, err
 		}
@@ -180,8 +182,8 @@ func (f *folders) Partition(rec record.Record) (partition.Partition, error) {
 	if f.clock != nil {
 		name := f.pattern.formatNull()
 		if v := f.clock.of(&rec); !v.IsNull() {
-			t, _ := f.clock.read(v) // AppendKey has read it
-			name = f.pattern.format(t)
+			seconds, _ := f.clock.read(v) // AppendKey has read it
+			name = f.pattern.format(time.Unix(seconds, 0).UTC())
 		}
 		dir += "/" + f.timePrefix + name
 	}

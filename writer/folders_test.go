@@ -91,19 +91,22 @@ func TestTimePartitions(t *testing.T) {
 	}
 }
 
-func TestHoursAgreeWithTheTimePackage(t *testing.T) {
+func TestFoldersAgreeWithTheTimePackage(t *testing.T) {
 	zones := []*time.Location{time.UTC, zone(t, "Australia/Lord_Howe"), zone(t, "America/St_Johns"), zone(t, "Pacific/Apia")}
 	rapid.Check(t, func(rt *rapid.T) {
 		loc := rapid.SampledFrom(zones).Draw(rt, "zone")
+		spelling := rapid.SampledFrom([][2]string{{"yyyy-MM-dd-HH", "2006-01-02-15"}, {"yyyy/MMM", "2006/Jan"}, {"HH/mm", "15/04"}, {"E/ss", "Mon/05"}}).Draw(rt, "pattern")
+		step := rapid.SampledFrom([]int64{1e6, 60e6, 256 * 3600e6}).Draw(rt, "step")
 		base := rapid.Int64Range(-5e15, 5e15).Draw(rt, "base")
 		want := map[string]int64{}
 		var values []record.Value
-		for _, offset := range rapid.SliceOfN(rapid.Int64Range(0, 1e11), 1, 20).Draw(rt, "offsets") {
+		for _, offset := range rapid.SliceOfN(rapid.Int64Range(0, 100), 1, 20).Draw(rt, "offsets") {
+			offset *= step
 			values = append(values, record.MicrosValue(base+offset, true))
-			want["d/ts_hour="+time.UnixMicro(base+offset).In(loc).Format("2006-01-02-15")]++
+			want["d/"+time.UnixMicro(base+offset).In(loc).Format(spelling[1])]++
 		}
 		var s sink
-		s.publish(t, writer.Files(lines{}, writer.FilesConfig{PartitionBy: []string{"ts"}, Granularity: writer.Hour, Zone: loc}),
+		s.publish(t, writer.Files(lines{}, writer.FilesConfig{PartitionBy: []string{"ts"}, Pattern: spelling[0], Zone: loc}),
 			column(record.Col("ts", record.Timestamp), values...)...)
 		got := map[string]int64{}
 		for i, folder := range s.folders() {

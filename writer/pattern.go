@@ -69,6 +69,36 @@ func parsePattern(text string) (pattern, error) {
 	return p, checkFolders(p.format(time.Time{}))
 }
 
+// timeKeys gives times the keys of their folders, and remembers the recent ones.
+type timeKeys struct {
+	pattern pattern
+	span    int64 // the seconds of the pattern's shortest unit, at most a day
+	recent  [256]struct {
+		number int64 // of the span, from 1970
+		key    []byte
+	}
+}
+
+func newTimeKeys(p pattern) *timeKeys {
+	k := &timeKeys{pattern: p, span: secondsPerDay}
+	for _, t := range p {
+		if span, ok := map[rune]int64{'H': 3600, 'm': 60, 's': 1}[t.letter]; ok {
+			k.span = min(k.span, span)
+		}
+	}
+	return k
+}
+
+// of returns a key that is lent until the next call.
+func (k *timeKeys) of(seconds int64) []byte {
+	number := floorDiv(seconds, k.span)
+	slot := &k.recent[uint8(number)]
+	if slot.number != number || slot.key == nil {
+		slot.number, slot.key = number, k.pattern.appendKey(slot.key[:0], time.Unix(seconds, 0).UTC())
+	}
+	return slot.key
+}
+
 // appendKey appends the numbers that format would spell.
 func (p pattern) appendKey(dst []byte, t time.Time) []byte {
 	year, month, day := t.Date()

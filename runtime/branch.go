@@ -59,7 +59,8 @@ type branchRun struct {
 // datasetWriter is a branch's output to one dataset.
 type datasetWriter struct {
 	dataset string
-	schema  *record.Schema
+	union   *record.Schema    // of the schemas so far
+	schema  *record.Schema    // the union as sinks see it
 	writer  writer.DataWriter // nil until the segment has a record
 }
 
@@ -199,14 +200,14 @@ func (r *branchRun) bind(schema *record.Schema, dataset string) (writerFit, erro
 		d = &datasetWriter{dataset: dataset}
 		r.datasets[dataset], r.order = d, append(r.order, d)
 	}
-	own := settled(schema)
-	if wider, _ := d.schema.Widen(own); wider != d.schema {
+	d.union, _ = d.union.Widen(schema)
+	if wider := settled(d.union); d.schema == nil || !wider.Equal(d.schema) {
 		if err := r.commit(d); err != nil {
 			return writerFit{}, err
 		}
 		d.schema, r.fits = wider, bySchema[writerFit]{}
 	}
-	fit := writerFit{d, own.Type().Equal(d.schema.Type())}
+	fit := writerFit{d, settledType(schema.Type()).Equal(d.schema.Type())}
 	r.fits.put(schema, dataset, fit)
 	return fit, nil
 }

@@ -19,6 +19,8 @@ type Trial struct {
 	// that what they held in memory is lost. Pass each file system through p.FS.
 	// CheckCrashes sets the job's State and Spool, and closes the job.
 	Job func(p *Process) *runtime.Builder
+	// Run is how the job is run; (*runtime.Job).Run if nil.
+	Run func(*runtime.Job, context.Context) (runtime.Receipt, error)
 	// Published returns what readers of the sinks see, as one string a record, in any order.
 	Published func(ctx context.Context) ([]string, error)
 	// Grow, if set, changes the source between the first run and the second.
@@ -83,6 +85,9 @@ func try(ctx context.Context, setup func(context.Context) (Trial, error), s *scr
 	if trial.State == nil {
 		trial.State = new(storage.Memory)
 	}
+	if trial.Run == nil {
+		trial.Run = (*runtime.Job).Run
+	}
 	w := world{trial, s}
 	if err := w.play(ctx); err != nil {
 		return nil, err
@@ -92,7 +97,7 @@ func try(ctx context.Context, setup func(context.Context) (Trial, error), s *scr
 	s.mu.Unlock()
 	var rejects []string
 	err = w.start(ctx, func(ctx context.Context, job *runtime.Job) error {
-		if _, err := job.Run(ctx); err != nil {
+		if _, err := w.Run(job, ctx); err != nil {
 			return fmt.Errorf("the run after the fault failed: %w", err)
 		}
 		for r, err := range job.Rejects(ctx) {
@@ -132,7 +137,7 @@ func (w world) play(ctx context.Context) error {
 			paused = nil
 		}
 		go func() {
-			ended <- w.start(ctx, func(ctx context.Context, job *runtime.Job) error { _, err := job.Run(ctx); return err })
+			ended <- w.start(ctx, func(ctx context.Context, job *runtime.Job) error { _, err := w.Run(job, ctx); return err })
 		}()
 		select {
 		case <-paused:

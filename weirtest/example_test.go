@@ -1,0 +1,41 @@
+package weirtest_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/weir-ingest/weir/converter"
+	"github.com/weir-ingest/weir/runtime"
+	"github.com/weir-ingest/weir/weirtest"
+)
+
+func Example() {
+	type reading struct{ Celsius float64 }
+	sink := new(weirtest.Sink)
+	job, err := weirtest.NewJob(weirtest.NewSource(reading{21.5}, reading{-300})).
+		Convert(converter.Filter(func(r reading) bool { return r.Celsius > -273.15 })).
+		To(sink, sink).
+		Build()
+	if err != nil {
+		log.Fatal(err)
+	}
+	receipt, err := job.Run(context.Background())
+	fmt.Println(sink.Lines(), receipt.Filtered, err)
+	// Output: [{"Celsius":21.5}] 1 <nil>
+}
+
+func ExampleCheckCrashes() {
+	type event struct{ N int }
+	err := weirtest.CheckCrashes(context.Background(), func(context.Context) (weirtest.Trial, error) {
+		src, sink := weirtest.NewSource(event{1}), new(weirtest.Sink)
+		return weirtest.Trial{
+			Job:       func(*weirtest.Process) *runtime.Builder { return weirtest.NewJob(src).To(sink, sink) },
+			Grow:      func(context.Context) error { src.Add(event{2}); return nil },
+			Published: func(context.Context) ([]string, error) { return sink.Lines(), nil },
+			Want:      []string{`{"N":1}`, `{"N":2}`},
+		}, nil
+	}, weirtest.CrashConfig{})
+	fmt.Println(err)
+	// Output: <nil>
+}

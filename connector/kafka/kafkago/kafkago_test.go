@@ -103,7 +103,7 @@ func TestKeysTombstonesAndSizes(t *testing.T) {
 		_, err = kafkatest.Deliver(t.Context(), newSink(t, newWriter(b, ""), messages), row(1))
 		assert.ErrorContains(t, err, "BatchBytes")
 		w = newWriter(b, "")
-		w.Balancer = nil
+		w.Balancer, w.BatchBytes = nil, 1500
 		_, err = kafkatest.Deliver(t.Context(), newSink(t, w, messages), row(1))
 		assert.ErrorContains(t, err, "Murmur2Balancer")
 	})

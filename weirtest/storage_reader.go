@@ -122,7 +122,7 @@ func (c readerCheck) content(name string, want []byte) (err error) {
 	defer func() { err = errors.Join(err, f.Close()) }()
 	size := len(want)
 	if f.Size() != int64(size) {
-		return fmt.Errorf("Size is %d, want %d", f.Size(), size)
+		return fmt.Errorf("the Size is %d, want %d", f.Size(), size)
 	}
 	read := func(off, length int) error {
 		p, part := make([]byte, length), want[min(off, size):min(off+length, size)]

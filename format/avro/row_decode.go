@@ -99,20 +99,32 @@ func (c *cursor) spend(n int64, size int) bool {
 }
 
 func (c *cursor) long() int64 {
-	if c.at < len(c.data) && c.data[c.at] < 0x80 {
-		b := int64(c.data[c.at])
-		c.at++
-		return b>>1 ^ -(b & 1)
+	var zigzag uint64
+	for i, b := range c.data[c.at:] {
+		if i == binary.MaxVarintLen64-1 && b > 1 {
+			c.fail(errors.New("an integer has more than 64 bits"))
+			return 0
+		}
+		zigzag |= uint64(b&0x7f) << (7 * uint(i) & 63)
+		if b < 0x80 {
+			c.at += i + 1
+			return int64(zigzag>>1) ^ -int64(zigzag&1)
+		}
 	}
-	n, size := binary.Varint(c.data[c.at:])
-	if size == 0 {
-		c.fail(errShort)
-	} else if size < 0 {
-		c.fail(errors.New("an integer has more than 64 bits"))
-	} else {
-		c.at += size
+	c.fail(errShort)
+	return 0
+}
+
+// small reads an index or a length below the bound, if it is one byte. Most are, and
+// unlike long it is inlined.
+func (c *cursor) small(bound int) (int, bool) {
+	if c.at < len(c.data) {
+		if b := c.data[c.at]; b&0x81 == 0 && int(b>>1) < bound {
+			c.at++
+			return int(b >> 1), true
+		}
 	}
-	return n
+	return 0, false
 }
 
 func (c *cursor) take(n int64) []byte {
@@ -162,7 +174,10 @@ func (c *cursor) fields(n *node) []record.Value {
 // registers, and copying it from call to call would double the cost of a row.
 func (c *cursor) value(dst *record.Value, n *node) {
 	if n.wire == wireUnion {
-		i, ok := c.index("a union", len(n.children))
+		i, ok := c.small(len(n.children))
+		if !ok {
+			i, ok = c.index("a union", len(n.children))
+		}
 		if !ok || n.children[i].wire == wireNull {
 			return
 		}
@@ -194,7 +209,13 @@ func (c *cursor) value(dst *record.Value, n *node) {
 			*dst = record.Float64Value(math.Float64frombits(binary.LittleEndian.Uint64(b)))
 		}
 	case wireBytes, wireString:
-		if b := c.take(c.long()); n.typ.Kind == record.String && utf8.Valid(b) {
+		var b []byte
+		if size, ok := c.small(min(c.room, len(c.data)-c.at)); ok {
+			b, c.at, c.room = c.data[c.at:c.at+size], c.at+size, c.room-size
+		} else {
+			b = c.take(c.long())
+		}
+		if n.typ.Kind == record.String && utf8.Valid(b) {
 			*dst = record.TextValue(b)
 		} else {
 			c.bytes(dst, n, b)

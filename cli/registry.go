@@ -11,6 +11,7 @@ func NewRegistry() *jobfile.Registry {
 		addFormats,
 		addConverters,
 		addPolicies,
+		addKafka,
 	} {
 		add(r)
 	}

@@ -29,7 +29,7 @@ type Config struct {
 	Format string `key:"source.format" enum:"json,avro,text,bytes" doc:"The format of the messages' values. The default is json, or avro if there is a schema registry."`
 	// Schema is the text of an Avro schema. Avro messages without a registry were
 	// written with it. Otherwise it declares the types of some or all columns.
-	Schema   string `key:"source.schema" doc:"The Avro schema of Avro messages that have no registry; otherwise it declares the types of columns. The default is none."`
+	Schema   string
 	Registry registry.Config
 	// Times names JSON columns that must hold times; see format.Input.
 	Times []string

@@ -83,7 +83,7 @@ func sqliteType(declared string) record.Type {
 		kind = record.String
 	case has("blob"):
 		kind = record.Bytes
-	case has("real", "floa", "doub"):
+	case has("real", "floa", "doub"): //nolint:misspell // as in SQLite's rule
 		kind = record.Float64
 	}
 	return record.Type{Kind: kind, Zoned: known && has("tz", "with time"), Nanos: known && t.size > 6}

@@ -1,0 +1,6 @@
+// Package monitor keeps the history of runs, shows it with the runs in progress,
+// and raises an alarm when a run departs from it.
+//
+// Give [Monitor.Observe] to a builder's OnEvent, serve [Monitor.Handler], and call
+// [Monitor.Close] before the program exits.
+package monitor

@@ -26,6 +26,9 @@ type Decoder struct {
 	// OnFieldID, if set, is told the id of each field that has one, before a file's
 	// first record. The path is as for Encoder.FieldID, and is lent for the call.
 	OnFieldID func(path []string, id int32)
+	// Only, if set, chooses the top-level columns to read, after OnFieldID has been
+	// told of all. If it chooses none, the first is read.
+	Only func(name string) bool
 }
 
 // Decode implements format.Decoder.
@@ -45,7 +48,7 @@ func (d Decoder) Decode(ctx context.Context, in format.Input, out format.Output)
 		}
 	}
 	r := reader{content: content{ReaderAt: in.Random}, name: in.Name, limits: in.Limits.OrDefault()}
-	if err := r.open(ctx, in.Random.Size(), d.OnFieldID); err != nil {
+	if err := r.open(ctx, in.Random.Size(), d); err != nil {
 		if row, ok := keptRow(in); ok {
 			return out.Reject(row)
 		}
@@ -121,7 +124,7 @@ type reader struct {
 	row      assembler
 }
 
-func (r *reader) open(ctx context.Context, size int64, onFieldID func([]string, int32)) error {
+func (r *reader) open(ctx context.Context, size int64, d Decoder) error {
 	pageLimit := 4 * max(r.limits.RecordBytes, 1<<20)
 	props := parquet.NewReaderProperties(memory.NewGoAllocator())
 	props.BufferedStreamEnabled = true
@@ -157,11 +160,14 @@ func (r *reader) open(ctx context.Context, size int64, onFieldID func([]string, 
 	columns := max(fileSchema.NumColumns(), 1)
 	props.BufferSize = int64(min(max(16<<20/columns, 16<<10), 1<<20))
 	t := tree{
-		limits: r.limits, onFieldID: onFieldID, batch: int(max(min(int64(64<<10/columns), r.file.NumRows(), 1024), 16)),
+		limits: r.limits, onFieldID: d.OnFieldID, batch: int(max(min(int64(64<<10/columns), r.file.NumRows(), 1024), 16)),
 		hasNanos: func(c *cursor) (bool, error) { return c.hasNanos(ctx, r.file) },
 	}
 	if r.root, err = t.group(fileSchema.Root(), place{}); err != nil {
 		return err
+	}
+	if d.Only != nil {
+		r.root = r.root.only(d.Only)
 	}
 	r.schema, err = record.NewSchema(r.root.typ.Fields...)
 	return err

@@ -63,6 +63,15 @@ func TestOlderSpellingsOfLists(t *testing.T) {
 	}, decode(t, legacyLists(t)).Lines())
 }
 
+func TestOnlyChosenColumnsAreRead(t *testing.T) {
+	for want, names := range map[string][]string{`{"two":[1,2],"hive":[1,2]}`: {"hive", "two"}, `{"bare":[1,2]}`: nil} {
+		decoder := parquet.Decoder{Only: func(name string) bool { return slices.Contains(names, name) }}
+		got, err := formattest.Decode(t.Context(), decoder, format.InputOf("a", legacyLists(t)))
+		require.NoError(t, err)
+		require.Equal(t, []string{want}, got.Lines())
+	}
+}
+
 func allTypesFile(t testing.TB, codec parquet.Codec) []byte {
 	schema, records := formattest.AllTypes()
 	return encode(t, parquet.Encoder{Codec: codec}, schema, slices.Repeat(records, 4))

@@ -27,6 +27,19 @@ func (n *node) adopt(child *node) *record.Type {
 	return &child.typ
 }
 
+// only returns a struct with the members that keep chooses, or else the first.
+func (n *node) only(keep func(name string) bool) *node {
+	some := &node{typ: record.Type{Kind: record.Struct}, def: n.def}
+	none := !slices.ContainsFunc(n.typ.Fields, func(f record.Field) bool { return keep(f.Name) })
+	for i, f := range n.typ.Fields {
+		if keep(f.Name) || none && i == 0 {
+			some.adopt(n.children[i])
+			some.typ.Fields = append(some.typ.Fields, f)
+		}
+	}
+	return some
+}
+
 // place says where in a schema a field is.
 type place struct {
 	path     []string

@@ -197,6 +197,7 @@ func (a *attempt) seal(next int, start []byte) error {
 		return nil
 	}
 	seg := a.open
+	seg.Guessed = a.out.Guessed
 	seg.Tally.Flows = make([]flow, len(a.job.layout))
 	if err := a.commitWriters(&seg); err != nil {
 		return err

@@ -29,6 +29,7 @@ type Builder struct {
 	spool       storage.FS
 	store       state.Store
 	launcher    Launcher
+	defined     map[string]string
 	listeners   []func(Event)
 	config      Config
 }

@@ -30,8 +30,9 @@ type Event struct {
 	Tasks int
 	Total Progress
 
-	// Task numbers the task from 1, in a task's events, which also set the next three.
+	// Task numbers the task from 1, in a task's events, which also set the next four.
 	Task     int
+	Worker   string // where the task runs; empty in this process
 	Dataset  string
 	Progress Progress
 	Error    string // why the task is retried, or failed

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -43,6 +44,7 @@ type Job struct {
 	spool       storage.FS
 	store       state.Store
 	launcher    Launcher
+	defined     map[string]string
 	config      Config
 	throttle    throttle
 
@@ -104,6 +106,7 @@ func newJob(b *Builder, branches []*Branch) *Job {
 	j := &Job{
 		name: b.name, tag: fmt.Sprintf("%x", sum[:5]), source: b.source, operator: b.operator,
 		runPolicies: slices.Clone(b.runPolicies), rejects: b.rejects, spool: b.spool, store: b.store,
+		defined:  maps.Clone(b.defined),
 		launcher: b.launcher, config: b.config.orDefault(), listeners: slices.Clone(b.listeners), eventMu: new(sync.Mutex),
 	}
 	j.stopping, j.stop = context.WithCancel(context.Background())

@@ -9,7 +9,6 @@ import (
 
 	"github.com/weir-ingest/weir/record"
 	"github.com/weir-ingest/weir/state"
-	"github.com/weir-ingest/weir/storage"
 )
 
 // Launcher gets tasks run, here or elsewhere, by Job.RunTask on a job that was built
@@ -21,14 +20,22 @@ type Launcher interface {
 	Launch(ctx context.Context, batch Batch) error
 }
 
+// Sized is a Launcher that runs more tasks at once than Config.Parallelism.
+type Sized interface {
+	// Slots estimates how many of the job's tasks could run now. Small units are
+	// packed into no fewer tasks than keep them busy.
+	Slots(ctx context.Context, job *Job) int
+}
+
 // Batch is tasks to run.
 type Batch struct {
 	Job   *Job
 	Run   string
-	Tasks []Task
-	// Staging lists the places that a worker must share with this process: the
-	// spool first, which is nil if the job has none, then the sinks' own.
-	Staging []storage.FS
+	Tasks Tasks
+	// Scratch starts the names of files that the launcher may write, in one folder
+	// of each of the job's Staging places. It is new for each batch. The files are
+	// deleted when the run ends, or by the next run.
+	Scratch string
 	// Stop is closed when tasks should end at their next watermark. Pass it to RunTask.
 	Stop <-chan struct{}
 	// Wanted reports whether a task is still worth starting.
@@ -82,6 +89,7 @@ type segment struct {
 	Schemas map[string]*record.Schema `json:"schemas,omitempty"`
 	Tally   tally                     `json:"tally"`
 	Bytes   int64                     `json:"bytes"`
+	Guessed bool                      `json:"guessed,omitempty"` // as in outcome, which a dead worker never sends
 	After   cursor                    `json:"after"`
 }
 
@@ -135,6 +143,41 @@ func (t Task) MarshalJSON() ([]byte, error) { return json.Marshal(t.spec) }
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Task) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &t.spec) }
 
+// Retried returns the report that a launcher makes when it has the task run again.
+func (t Task) Retried(reason string) Report {
+	return Report{report{Kind: TaskRetried, Number: t.spec.Number, Round: t.spec.Round, Progress: Progress{Size: t.Size()}, Error: reason}}
+}
+
+// Tasks are tasks of one batch. Their JSON holds the schemas, which they share, once.
+type Tasks []Task
+
+type taskList struct {
+	Schemas map[string]bounds `json:"schemas,omitempty"`
+	Tasks   []taskSpec        `json:"tasks"`
+}
+
+// MarshalJSON implements json.Marshaler.
+func (tasks Tasks) MarshalJSON() ([]byte, error) {
+	var list taskList
+	for _, t := range tasks {
+		list.Schemas, t.spec.Schemas = t.spec.Schemas, nil
+		list.Tasks = append(list.Tasks, t.spec)
+	}
+	return json.Marshal(list)
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (tasks *Tasks) UnmarshalJSON(data []byte) error {
+	var list taskList
+	err := json.Unmarshal(data, &list)
+	*tasks = make(Tasks, len(list.Tasks))
+	for i, spec := range list.Tasks {
+		spec.Schemas = list.Schemas
+		(*tasks)[i] = Task{spec}
+	}
+	return err
+}
+
 // Report is news of a task. It travels as JSON. An essential one may hold the start
 // of rejected rows.
 type Report struct{ body report }
@@ -145,10 +188,17 @@ type report struct {
 	Round    int       `json:"round,omitempty"`
 	Progress Progress  `json:"progress"`
 	Error    string    `json:"error,omitempty"`
+	Worker   string    `json:"worker,omitempty"`
 	Previous string    `json:"previous,omitempty"` // the segment that this follows
 	Segment  *segment  `json:"segment,omitempty"`
 	Outcome  *outcome  `json:"outcome,omitempty"`
 }
+
+// Kind returns the kind of the event that the report becomes. A TaskProgress report holds only figures.
+func (r Report) Kind() EventKind { return r.body.Kind }
+
+// From returns the report with the name of the worker that made it, for Event.Worker.
+func (r Report) From(worker string) Report { r.body.Worker = worker; return r }
 
 // Essential reports whether the report is of a sealed segment or is the task's last.
 // Others only feed events, and may be lost.

@@ -53,7 +53,7 @@ func (r *run) makePlan(ctx context.Context, prev state.Snapshot) error {
 			r.sample(ctx, dataset, byDataset[dataset])
 		}
 	}
-	for _, units := range j.pack(r.plan.Units) {
+	for _, units := range j.pack(ctx, r.plan.Units) {
 		spec := r.specOf(len(r.tasks)+1, units)
 		r.tasks = append(r.tasks, &taskState{spec: spec, published: make([]mark, len(units)), progress: Progress{Size: sizeOf(units)}})
 		r.total.Size += sizeOf(units)
@@ -100,9 +100,13 @@ func (r *run) sample(ctx context.Context, dataset string, units []state.WorkUnit
 
 // pack groups small units of one dataset into tasks, in the plan's order: as few as
 // keep every worker busy.
-func (j *Job) pack(units []state.WorkUnit) [][]state.WorkUnit {
+func (j *Job) pack(ctx context.Context, units []state.WorkUnit) [][]state.WorkUnit {
 	total := sizeOf(units) + int64(len(units))*unitOverhead
-	limit := min(j.config.PackBytes, j.config.SegmentBytes, max(minPack, total/int64(j.config.Parallelism)))
+	slots := j.config.Parallelism
+	if launcher, ok := j.launcher.(Sized); ok && len(units) > 1 && total > minPack {
+		slots = max(slots, launcher.Slots(ctx, j))
+	}
+	limit := min(j.config.PackBytes, j.config.SegmentBytes, max(minPack, total/int64(slots)))
 	type openPack struct {
 		index int
 		size  int64

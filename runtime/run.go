@@ -2,14 +2,15 @@ package runtime
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/weir-ingest/weir/record"
 	"github.com/weir-ingest/weir/state"
-	"github.com/weir-ingest/weir/storage"
 )
 
 // maxRounds is far more than types can be corrected; it guards against an
@@ -85,7 +86,7 @@ func (r *run) execute(ctx context.Context, s *session) {
 		err = r.commit(ctx, true)
 	}
 	r.settle(err)
-	if _, local := r.job.launcher.(pool); len(r.failures) > 0 || r.littered || !local && len(r.tasks) > 0 {
+	if len(r.failures) > 0 || r.littered || r.job.remote() && len(r.tasks) > 0 {
 		s.sweep(ctx, r.id, &r.sum)
 	}
 }
@@ -151,13 +152,8 @@ func (r *run) launch(ctx context.Context, todo []*taskState) error {
 
 func (r *run) batchOf(todo []*taskState, take func(Report)) Batch {
 	j, schemas := r.job, maps.Clone(r.schemas)
-	batch := Batch{Job: j, Run: r.id, Stop: j.stopping.Done(), Report: take, Staging: []storage.FS{j.spool}}
+	batch := Batch{Job: j, Run: r.id, Stop: j.stopping.Done(), Report: take, Scratch: j.scratchFolder() + "/" + j.tag + "-" + r.id + "-" + strings.ToLower(rand.Text()[:6])}
 	batch.Wanted = func(t Task) bool { return j.stopping.Err() == nil && !r.isDoomed(t.spec.Dataset) }
-	for _, k := range j.sinks {
-		if k.staging != nil {
-			batch.Staging = append(batch.Staging, k.staging)
-		}
-	}
 	for _, t := range todo {
 		t.spec.Schemas = schemas
 		batch.Tasks = append(batch.Tasks, Task{t.spec})
@@ -186,6 +182,7 @@ func (r *run) take(news report) {
 	case news.Segment != nil:
 		t.sealed, t.tip = append(t.sealed, news.Segment), news.Segment.After.Segment
 		r.uncommitted += news.Segment.Bytes + 1
+		r.guessed = r.guessed || news.Segment.Guessed
 	case news.Outcome != nil:
 		t.outcome = news.Outcome
 		r.guessed, r.littered = r.guessed || t.outcome.Guessed, r.littered || t.outcome.Littered
@@ -195,7 +192,7 @@ func (r *run) take(news report) {
 	news.Progress.Times.add(t.spent)
 	r.total.move(t.progress, news.Progress)
 	t.progress = news.Progress
-	r.event(Event{Kind: news.Kind, Task: news.Number, Dataset: t.spec.Dataset, Progress: t.progress, Error: news.Error})
+	r.event(Event{Kind: news.Kind, Task: news.Number, Worker: news.Worker, Dataset: t.spec.Dataset, Progress: t.progress, Error: news.Error})
 }
 
 // reconcile merges the tasks' schemas in plan order, and returns the tasks that

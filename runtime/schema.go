@@ -111,7 +111,7 @@ func (b bounds) drift(next *record.Schema, policy DriftPolicy) error {
 	}
 	for _, f := range next.Fields() {
 		if i := floor.Index(f.Name); i < 0 || drifts(floor.Fields()[i].Type, f.Type) {
-			return &driftError{errors.New(changeOf(floor, f) + ", and the drift policy (schema.drift.policy) is " + string(policy))}
+			return &driftError{errors.New(changeOf(floor, f) + ", and the drift policy (source.schema.drift) is " + string(policy))}
 		}
 	}
 	return nil

@@ -22,21 +22,19 @@ type leftover struct {
 // never a reason to fail, so errors become warnings.
 func (j *Job) listStaged(ctx context.Context, part string, notes *tally) []leftover {
 	var found []leftover
-	for _, k := range j.sinks {
-		if k.staging == nil {
-			continue
+	for _, place := range j.stagingPlaces(j.remote()) {
+		files, err := place.ListStaged(ctx)
+		spooled, spoolErr := spool.List(ctx, place)
+		scratch, scratchErr := j.listScratch(ctx, place)
+		if err := errors.Join(err, spoolErr, scratchErr); err != nil {
+			notes.warn(fmt.Sprintf("looking for abandoned staging in %v: %v", place, err), 1)
 		}
-		files, err := k.staging.ListStaged(ctx)
-		spooled, spoolErr := spool.List(ctx, k.staging)
-		if err := errors.Join(err, spoolErr); err != nil {
-			notes.warn(fmt.Sprintf("looking for abandoned staging in %v: %v", k.staging, err), 1)
-		}
-		for _, name := range spooled {
+		for _, name := range append(spooled, scratch...) {
 			files = append(files, storage.Staged{Name: name})
 		}
 		for _, file := range files {
 			if strings.Contains(path.Base(file.Name), part) {
-				found = append(found, leftover{k.staging, file})
+				found = append(found, leftover{place, file})
 			}
 		}
 	}

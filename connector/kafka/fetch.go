@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"time"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -18,8 +19,8 @@ import (
 const (
 	// maxBatchBytes bounds what one batch may decompress to.
 	maxBatchBytes = 256 << 20
-	// enoughBytes is how much of a fetch is decompressed. The rest is fetched again.
-	enoughBytes = 16 << 20
+	// enoughBytes is the memory at which decompressing a fetch stops. The rest is fetched again.
+	enoughBytes = 24 << 20
 )
 
 // topic returns a topic's metadata, which is no older than age.
@@ -167,6 +168,7 @@ func (s *scratch) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte
 // GetRecords implements kgo.PoolRecords.
 func (s *scratch) GetRecords(n int) []kgo.Record {
 	used := len(s.records)
+	s.bytes += n * int(unsafe.Sizeof(kgo.Record{}))
 	if used+n > cap(s.records) {
 		s.records, used = make([]kgo.Record, 0, max(n, 2*cap(s.records))), 0
 	}

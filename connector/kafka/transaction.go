@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,7 +30,7 @@ func (s *Sink) Publish(ctx context.Context, commit publisher.Commit) error {
 	// the first try asks for little more time than the commit needs.
 	need, _ := s.duration(&commit)
 	err := s.publish(ctx, commit, min(s.config.MaxTimeout, need.Round(time.Minute)+time.Minute))
-	if fault.IsTransient(err) && ctx.Err() == nil {
+	if err != nil && !errors.Is(err, publisher.ErrMarker) && ctx.Err() == nil {
 		err = s.publish(ctx, commit, s.config.MaxTimeout)
 	}
 	return err
@@ -123,22 +124,30 @@ func (s *Sink) transact(ctx context.Context, p *producer, commit publisher.Commi
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	acknowledged := func(r *kgo.Record, err error) {
+	var unanswered sync.WaitGroup
+	answered := func(r *kgo.Record, err error) {
 		if err != nil {
 			fail(fmt.Errorf("%s: %w", r.Topic, err))
 		}
+		unanswered.Done()
 	}
-	p.Produce(ctx, s.markerRecord(commit), acknowledged)
+	unanswered.Add(1)
+	p.Produce(ctx, s.markerRecord(commit), answered)
 	for m, err := range s.encoder.Messages(ctx, commit) {
 		if ctx.Err() != nil {
 			break
 		} else if err != nil {
 			return err
 		}
-		p.Produce(ctx, &kgo.Record{Topic: m.Topic, Key: m.Key, Value: m.Value}, acknowledged)
+		unanswered.Add(1)
+		p.Produce(ctx, &kgo.Record{Topic: m.Topic, Key: m.Key, Value: m.Value}, answered)
 	}
-	if err := p.Flush(ctx); err != nil || ctx.Err() != nil {
-		return unsettled("producing", cmp.Or(context.Cause(ctx), err))
+	err := p.Flush(ctx)
+	if err == nil {
+		unanswered.Wait() // Flush does not wait for records that the client refused outright
+	}
+	if err := cmp.Or(context.Cause(ctx), err); err != nil {
+		return unsettled("producing", err)
 	}
 	return unsettled("committing a transaction", p.EndTransaction(ctx, kgo.TryCommit))
 }

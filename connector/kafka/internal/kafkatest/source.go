@@ -276,7 +276,7 @@ func group(t *testing.T, c *trial) {
 
 // manyFetches has each codec's batches, and more of them than one fetch holds or decompresses.
 func manyFetches(t *testing.T, c *trial) {
-	const each = 25
+	const each = 35
 	padding := strings.Repeat("x", 200_000)
 	codecs := []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression(), kgo.NoCompression()}
 	for i, codec := range codecs {

@@ -11,7 +11,11 @@ func NewRegistry() *jobfile.Registry {
 		addFormats,
 		addConverters,
 		addPolicies,
+		addExpressions,
+		addPlaces,
 		addKafka,
+		addSQL,
+		addREST,
 	} {
 		add(r)
 	}

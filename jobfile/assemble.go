@@ -35,13 +35,13 @@ func (l *loader) assemble() *Job {
 	addStages(env, b)
 	policies := Read[runPolicyKeys](env)
 	env.addCountPolicies("qualitychecker.run", policies.Policies, policies.Actions, func(p qualitycheck.TaskPolicy, a qualitycheck.Action) { b.CheckRun(p, a) })
-	env.addSinks(b)
+	sinks := env.addSinks(b)
 	// The source comes last, since the sinks say which columns must hold times.
 	if class := Read[sourceKeys](env).Class; class != "" {
 		b.Source(choose[source.Source](env, kindSource, class, env.lookup("source.class")))
 	}
 
-	job := &Job{Info: l.info, Builder: b, sections: map[reflect.Type]any{}}
+	job := &Job{Info: l.info, Builder: b, Sinks: sinks, sections: map[reflect.Type]any{}}
 	for _, c := range l.registry.all(kindSection) {
 		job.sections[c.config] = construct[any](env, c, "", nil)
 	}
@@ -143,17 +143,18 @@ func actionOf(name string) qualitycheck.Action {
 	return qualitycheck.Fail
 }
 
-func (e *Env) addSinks(b *runtime.Builder) {
+func (e *Env) addSinks(b *runtime.Builder) map[string]Sink {
 	keys := Read[forkKeys](e)
 	if keys.Branches < 0 || keys.Branches > fork.MaxBranches {
 		e.loader.fail(e.lookup("fork.branches"), "a fork has 1 to %d branches", fork.MaxBranches)
-		return
+		return nil
 	}
 	if keys.Branches == 0 && keys.Operator == "" {
 		sink := e.sink()
 		b.To(sink.Writer, sink.Publisher)
-		return
+		return map[string]Sink{"main": sink}
 	}
+	sinks := map[string]Sink{}
 	branches := make([]*runtime.Branch, max(keys.Branches, 1))
 	e.loader.branches = map[string]*Env{}
 	for i := range branches {
@@ -171,14 +172,15 @@ func (e *Env) addSinks(b *runtime.Builder) {
 		e.loader.branches[name] = &env
 		branches[i] = runtime.NewBranch(name)
 		addStages(&env, branches[i])
-		sink := env.sink()
-		branches[i].To(sink.Writer, sink.Publisher)
+		sinks[name] = env.sink()
+		branches[i].To(sinks[name].Writer, sinks[name].Publisher)
 	}
 	operator := fork.All()
 	if keys.Operator != "" && fold(keys.Operator) != "all" {
 		operator = choose[fork.ForkOperator](e, kindFork, keys.Operator, e.lookup("fork.operator.class"))
 	}
 	b.Fork(operator, branches...)
+	return sinks
 }
 
 func (e *Env) sink() Sink {

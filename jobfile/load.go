@@ -81,6 +81,8 @@ type Job struct {
 	// Builder is ready to Build, and takes listeners first. Build it once: the
 	// jobs would share their components. It is nil if loading failed.
 	Builder *runtime.Builder
+	// Sinks has each branch's sink by the branch's name, for commands that look after one.
+	Sinks map[string]Sink
 	// Files lists the job file, and the properties and templates that apply to it.
 	Files    []string
 	Settings []Setting

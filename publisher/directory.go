@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -41,6 +42,13 @@ func markerName(sink string) string {
 func (d directory) String() string { return d.fs.String() }
 
 func (d directory) Staging() storage.FS { return d.fs }
+
+func (d directory) Close() error {
+	if root, ok := d.fs.(io.Closer); ok {
+		return root.Close()
+	}
+	return nil
+}
 
 func (d directory) Marker(ctx context.Context, sink string) (string, error) {
 	marker, _, err := d.load(ctx, sink)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -87,6 +88,13 @@ type files struct {
 }
 
 func (f *files) Validate() error { return f.invalid }
+
+func (f *files) Close() error {
+	if root, ok := f.root.(io.Closer); ok {
+		return root.Close()
+	}
+	return nil
+}
 
 // unitKey is a file's name, unless state that is kept as text would change it.
 // No name begins with a slash.

@@ -36,6 +36,14 @@ func Memory() *FileStore { return Files(new(storage.Memory)) }
 // is given another place.
 func (s *FileStore) FS() storage.FS { return s.fs }
 
+// Close closes the file system, if that is an io.Closer.
+func (s *FileStore) Close() error {
+	if root, ok := s.fs.(io.Closer); ok {
+		return root.Close()
+	}
+	return nil
+}
+
 const (
 	manifestVersion = 1
 	maxRecent       = 256 // watermarks in the manifest

@@ -38,6 +38,7 @@ func (a *app) commands() []*cobra.Command {
 		a.explainCommand(),
 		a.rejectsCommand(),
 		a.stateCommand(),
+		a.lakeCommand(),
 		a.initCommand(),
 		a.keysCommand(),
 		a.versionCommand(),

@@ -16,6 +16,7 @@ func NewRegistry() *jobfile.Registry {
 		addKafka,
 		addSQL,
 		addREST,
+		addIceberg,
 	} {
 		add(r)
 	}

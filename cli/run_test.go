@@ -26,7 +26,7 @@ func TestBirdstrikesComeBackValueForValue(t *testing.T) {
 import sys, duckdb
 got = f"(select * from read_parquet('{sys.argv[1]}/birdstrikes/*/*.parquet', hive_partitioning=false))"
 want = f"(select * from read_csv('{sys.argv[2]}'))"
-count = lambda q: duckdb.sql(f"select count(*) from ({q})").fetchone()[0]
+count = lambda q: duckdb.sql(f"select count(*) from ({q})").fetchall()[0][0]
 blank = lambda t: f"select nullif(columns(*)::varchar, '') from {t}"
 print(count(f"{blank(got)} except all {blank(want)}"), count(f"{blank(want)} except all {blank(got)}"),
       count(f"""from read_parquet('{sys.argv[1]}/birdstrikes/*/*.parquet', hive_partitioning=true) where year("Flight Date") <> "Flight Date_year" """))`,

@@ -1,0 +1,5 @@
+//go:build full
+
+package iceberg_test
+
+const crashStride = 1

@@ -39,6 +39,9 @@ type (
 		Fields []string `key:"converter.mask.fields" required:"true" doc:"The columns to hide."`
 		converter.MaskConfig
 	}
+	debeziumConfig struct {
+		Key []string `key:"extract.primary.key.fields" doc:"The columns that identify a row. The default is none."`
+	}
 	keyConfig struct {
 		Fields  []string `key:"converter.key.fields" required:"true" doc:"The columns that identify a row."`
 		Version string   `key:"converter.key.version" doc:"The column that orders the changes to a key. The default is their order."`
@@ -63,6 +66,9 @@ func addConverters(r *jobfile.Registry) {
 	})
 	addConverter(r, "explode", "Makes a row of each element of a list or a map.", func(c explodeConfig) converter.Converter { return converter.Explode(c.Field) })
 	addConverter(r, "mask", "Redacts or hashes columns.", func(c maskConfig) converter.Converter { return converter.Mask(c.MaskConfig, c.Fields...) })
+	addConverter(r, "debezium", "Turns Debezium's change events into inserts, updates and deletes.", func(c debeziumConfig) converter.Converter {
+		return converter.Debezium(c.Key...)
+	})
 	addConverter(r, "key", "Declares the columns that identify a row.", func(c keyConfig) converter.Converter { return converter.Key(c.Fields, c.Version) })
 }
 

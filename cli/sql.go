@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/weir-ingest/weir/connector/pgcdc"
 	"github.com/weir-ingest/weir/connector/sql"
 	"github.com/weir-ingest/weir/jobfile"
 	"github.com/weir-ingest/weir/source"
@@ -24,7 +25,14 @@ type sqlSinkConfig struct {
 	sql.SinkConfig
 }
 
+type cdcConfig struct {
+	URL string `key:"source.conn.url" required:"true" doc:"The database to capture: postgres://..."`
+	pgcdc.Config
+}
+
 func addSQL(r *jobfile.Registry) {
+	jobfile.AddSource(r, "pgcdc", "Reads a snapshot of PostgreSQL tables, and then their changes.",
+		func(_ *jobfile.Env, c cdcConfig) (source.Source, error) { return pgcdc.NewSource(c.URL, c.Config) })
 	jobfile.AddSource(r, "sql", "Reads tables or a query of PostgreSQL, MySQL or SQLite, whole or by a cursor.",
 		func(_ *jobfile.Env, c sqlSourceConfig) (source.Source, error) {
 			src, err := sql.NewSource(sqlDatabase(c.URL, c.User, c.Password), c.SourceConfig)

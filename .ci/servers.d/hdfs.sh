@@ -1,7 +1,7 @@
 # full
 # A Hadoop mini cluster: one namenode and one datanode. HDFS is its URL, which anyone may
 # write under. HADOOP_CLASSPATH runs Hadoop's own clients against it.
-version=3.4.1
+version=3.4.2
 port=28020
 
 install() {

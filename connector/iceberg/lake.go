@@ -32,6 +32,11 @@ type Config struct {
 	CatalogWarehouse string `key:"iceberg.catalog.warehouse" doc:"The warehouse to ask a REST catalog for. The default is the server's."`
 	Token            string `key:"iceberg.catalog.token" secret:"true" doc:"A bearer token for a REST catalog. The default is none."`
 	Credential       string `key:"iceberg.catalog.credential" secret:"true" doc:"An OAuth2 client of a REST catalog, as ID:SECRET. The default is none."`
+
+	AccessKey   string `key:"iceberg.catalog.access.key" secret:"true" doc:"The access key with which requests to a REST catalog are signed, by AWS Signature 4. The default is not to sign."`
+	SecretKey   string `key:"iceberg.catalog.secret.key" secret:"true" doc:"The secret of that key."`
+	Region      string `key:"iceberg.catalog.signing.region" doc:"The region to sign for. The default is us-east-1."`
+	SigningName string `key:"iceberg.catalog.signing.name" doc:"The service to sign for. The default is s3."`
 }
 
 // Lake is a catalog and its warehouse. It is safe for concurrent use.
@@ -56,6 +61,7 @@ func NewLake(place storage.FS, config Config) (*Lake, error) {
 	c, err := catalog.New(w, catalog.Config{
 		Name: cmp.Or(config.CatalogName, "default"), URI: config.CatalogURI,
 		Token: config.Token, Credential: config.Credential, Warehouse: config.CatalogWarehouse,
+		AccessKey: config.AccessKey, SecretKey: config.SecretKey, Region: config.Region, Service: config.SigningName,
 	})
 	if err != nil {
 		return nil, err

@@ -100,7 +100,8 @@ type Catalog interface {
 type Config struct {
 	Name, URI string
 	// These are for REST.
-	Token, Credential, Warehouse string
+	Token, Credential, Warehouse          string
+	AccessKey, SecretKey, Region, Service string
 }
 
 // New returns the catalog at a URI. It does no I/O.

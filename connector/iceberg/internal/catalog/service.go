@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ import (
 	"github.com/apache/iceberg-go/catalog/rest"
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/weir-ingest/weir/connector/iceberg/internal/warehouse"
 	"github.com/weir-ingest/weir/fault"
@@ -27,7 +30,7 @@ type service struct {
 	// with lends a client.
 	with  func(ctx context.Context, use func(context.Context, icecatalog.Catalog) error) error
 	close func()
-	// files is set if the client, not the server, places tables and writes their metadata.
+	// files is set if the client, not the server, writes the tables' metadata.
 	files *warehouse.Warehouse
 }
 
@@ -36,6 +39,13 @@ func newREST(c Config) (Catalog, error) {
 		return nil, errors.New("iceberg.catalog.uri must be a URL without a user; set iceberg.catalog.credential or iceberg.catalog.token")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ResponseHeaderTimeout: 2 * time.Minute, IdleConnTimeout: time.Minute}
+	options := []rest.Option{
+		rest.WithCustomTransport(transport), rest.WithOAuthToken(c.Token), rest.WithCredential(c.Credential), rest.WithWarehouseLocation(c.Warehouse),
+	}
+	if c.AccessKey != "" {
+		options = append(options, rest.WithSigV4RegionSvc(cmp.Or(c.Region, "us-east-1"), cmp.Or(c.Service, "s3")),
+			rest.WithAwsConfig(aws.Config{Credentials: credentials.NewStaticCredentialsProvider(c.AccessKey, c.SecretKey, "")}))
+	}
 	var mu sync.Mutex
 	var client *rest.Catalog
 	connect := func(ctx context.Context) (_ *rest.Catalog, err error) {
@@ -43,8 +53,7 @@ func newREST(c Config) (Catalog, error) {
 		defer mu.Unlock()
 		if client == nil {
 			// The client renews its token under this context.
-			client, err = rest.NewCatalog(context.WithoutCancel(ctx), c.Name, c.URI, rest.WithCustomTransport(transport),
-				rest.WithOAuthToken(c.Token), rest.WithCredential(c.Credential), rest.WithWarehouseLocation(c.Warehouse))
+			client, err = rest.NewCatalog(context.WithoutCancel(ctx), c.Name, c.URI, options...)
 		}
 		return client, err
 	}
@@ -123,16 +132,12 @@ func (s *service) Load(ctx context.Context, name Name) (loaded *Table, err error
 }
 
 func (s *service) Create(ctx context.Context, name Name, d Design, _ warehouse.Tag) (made *Table, err error) {
-	options := []icecatalog.CreateTableOpt{icecatalog.WithPartitionSpec(&d.Spec), icecatalog.WithProperties(d.Properties)}
+	options := []icecatalog.CreateTableOpt{icecatalog.WithPartitionSpec(&d.Spec), icecatalog.WithProperties(d.Properties), icecatalog.WithLocation(d.Location)}
 	namespace := icecatalog.NamespaceFromIdent(name.parts())
-	properties := iceberg.Properties{}
-	if s.files != nil {
-		options = append(options, icecatalog.WithLocation(d.Location))
-	}
 	err = s.with(ctx, func(ctx context.Context, client icecatalog.Catalog) error {
 		exists, err := client.CheckNamespaceExists(ctx, namespace)
 		if err == nil && !exists {
-			err = client.CreateNamespace(ctx, namespace, properties)
+			err = client.CreateNamespace(ctx, namespace, iceberg.Properties{})
 		}
 		if err != nil && !errors.Is(err, icecatalog.ErrNamespaceAlreadyExists) {
 			return err

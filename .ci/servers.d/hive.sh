@@ -1,0 +1,30 @@
+# full
+# A Hive Metastore on Derby. HIVE is its address.
+. "$here/servers.d/maven.bash"
+port=29083
+
+install() {
+	maven_install org.apache.hive:hive-standalone-metastore-server:4.0.0 \
+		org.apache.hadoop:hadoop-{mapreduce-client-core,client-runtime}:3.3.6
+}
+
+start() {
+	cd "$RUN"
+	mkdir conf
+	local setting
+	{
+		echo '<configuration>'
+		for setting in metastore.thrift.bind.host=127.0.0.1 metastore.warehouse.dir="file://$RUN/warehouse" \
+			'javax.jdo.option.ConnectionURL=jdbc:derby:memory:hive;create=true' datanucleus.schema.autoCreateAll=true \
+			metastore.schema.verification=false metastore.try.direct.sql=false \
+			metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy \
+			metastore.task.threads.always=org.apache.hadoop.hive.metastore.events.EventCleanerTask \
+			metastore.housekeeping.threads.on=false metastore.metadata.transformer.class=' '; do
+			echo "<property><name>${setting%%=*}</name><value>${setting#*=}</value></property>"
+		done
+		echo '</configuration>'
+	} >conf/metastore-site.xml
+	spawn java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "conf:$TOOLS/lib/*" org.apache.hadoop.hive.metastore.HiveMetaStore -p $port
+	await listening $port
+	provide HIVE thrift://127.0.0.1:$port
+}

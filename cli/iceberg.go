@@ -25,7 +25,7 @@ type commitPolicyKey struct {
 func addIceberg(r *jobfile.Registry) {
 	jobfile.AddSource(r, "iceberg", "Reads an Iceberg table, and then what is appended to it.",
 		func(env *jobfile.Env, c icebergSourceConfig) (source.Source, error) {
-			lake, err := iceberg.NewLake(env.Place(c.Warehouse), c.Config)
+			lake, err := newLake(env, c.Config)
 			if err != nil {
 				return nil, err
 			}
@@ -35,7 +35,7 @@ func addIceberg(r *jobfile.Registry) {
 }
 
 func newIcebergSink(env *jobfile.Env, c icebergSinkConfig) (jobfile.Sink, error) {
-	lake, lakeErr := iceberg.NewLake(env.Place(c.Warehouse), c.Config)
+	lake, lakeErr := newLake(env, c.Config)
 	sink, err := iceberg.NewSink(lake, c.SinkConfig)
 	overwrites := c.Mode == iceberg.Overwrite || c.Mode == iceberg.OverwritePartitions
 	if policy := jobfile.Read[commitPolicyKey](env).Policy; overwrites && (env.Job.Continuous || policy != "" && policy != "full") {
@@ -48,4 +48,10 @@ func newIcebergSink(env *jobfile.Env, c icebergSinkConfig) (jobfile.Sink, error)
 		env.NeedTime(column)
 	}
 	return jobfile.Sink{Writer: sink, Publisher: sink}, nil
+}
+
+func newLake(env *jobfile.Env, c iceberg.Config) (*iceberg.Lake, error) {
+	place := env.Place(c.Warehouse)
+	c.Warehouse = env.Locate(c.Warehouse)
+	return iceberg.NewLake(place, c)
 }

@@ -13,6 +13,7 @@ type kafkaSourceConfig struct {
 
 type kafkaSinkConfig struct {
 	kafka.Cluster
+	Brokers []string `key:"writer.kafka.producerConfig.bootstrap.servers" doc:"The brokers to write to. The default is kafka.brokers."`
 	kafka.SinkConfig
 }
 
@@ -26,8 +27,11 @@ func addKafka(r *jobfile.Registry) {
 			}
 			return src, nil
 		})
-	jobfile.AddSink(r, "kafka", "Writes JSON or Avro messages, each commit in one transaction.",
+	jobfile.AddSink(r, "kafka", "Writes messages, each commit in one transaction.",
 		func(_ *jobfile.Env, c kafkaSinkConfig) (jobfile.Sink, error) {
+			if len(c.Brokers) > 0 {
+				c.Cluster.Brokers = c.Brokers
+			}
 			sink, err := kafka.NewSink(c.Cluster, c.SinkConfig)
 			if err != nil {
 				return jobfile.Sink{}, err

@@ -1,11 +1,14 @@
 package cli
 
-import "github.com/weir-ingest/weir/jobfile"
+import (
+	"github.com/weir-ingest/weir/cli/internal/gobblin"
+	"github.com/weir-ingest/weir/jobfile"
+	"github.com/weir-ingest/weir/scheduler"
+)
 
 // NewRegistry returns a registry of all the components that Weir brings.
 func NewRegistry() *jobfile.Registry {
 	r := new(jobfile.Registry)
-	// Each function is in the file of its name.
 	for _, add := range []func(*jobfile.Registry){
 		addFiles,
 		addFormats,
@@ -17,6 +20,9 @@ func NewRegistry() *jobfile.Registry {
 		addSQL,
 		addREST,
 		addIceberg,
+		gobblin.Add,
+		scheduler.AddKeys,
+		addMonitor,
 	} {
 		add(r)
 	}

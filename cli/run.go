@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-ingest/weir/jobfile"
 	"github.com/weir-ingest/weir/runtime"
+	"github.com/weir-ingest/weir/scheduler"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -46,6 +47,8 @@ func (a *app) execute(ctx context.Context, path string, options *jobfile.Options
 		fmt.Fprintf(a.stderr, "%s: %s\n", loaded.Name, skipped)
 	default:
 		loaded.Builder.OnEvent(a.progress(loaded))
+		end := scheduler.Account(loaded, func(err error) { fmt.Fprintln(a.stderr, "warning:", loaded.Mask(err.Error())) })
+		defer a.observe(loaded)()
 		err = a.withBuilt(loaded, func(job *runtime.Job) (err error) {
 			ctx, release := a.onSignals(ctx, job.Stop)
 			receipt, err = do(job, ctx)
@@ -58,6 +61,7 @@ func (a *app) execute(ctx context.Context, path string, options *jobfile.Options
 			}
 			return err
 		})
+		end(err)
 	}
 	if asJSON {
 		return errors.Join(err, a.printJSON(receipt))

@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ type Alias struct {
 	Presets map[string]string
 	// Refusal, if set, makes the alias an error with this message.
 	Refusal string
+	// Foreign, if set, names the other tool. A job that uses the alias may then have
+	// that tool's keys: one that is unknown, and no slip of a known one, only warns.
+	Foreign string
 }
 
 // AddAlias adds an alias. Where two preset one key, the one added first holds.
@@ -94,6 +98,7 @@ func (l *loader) applyAlias(alias Alias, s *setting) {
 		if alias.Refusal != "" {
 			l.fail(s, "%s: %s", item, alias.Refusal)
 		}
+		l.foreign = cmp.Or(l.foreign, alias.Foreign)
 		_, suffix := cutBranch(s.key)
 		for _, key := range slices.Sorted(maps.Keys(alias.Presets)) {
 			if l.settings[fold(key+suffix)] == nil && (l.settings[fold(key)] == nil || l.settings[fold(key)].preset) {

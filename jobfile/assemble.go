@@ -63,7 +63,7 @@ func (e *Env) keepState(b *runtime.Builder, run runKeys) {
 	case run.State == "":
 		b.State(state.Files(storage.Local(filepath.Join(e.Job.WorkDir, "state"))))
 	case store == nil:
-		b.State(state.Files(e.Place(run.State)))
+		b.State(state.Files(e.Place(e.On(run.StateOn, run.State))))
 	default:
 		b.State(construct[state.Store](e, store, run.State, e.lookup("state.store.dir")))
 		if run.Spool == "" {
@@ -169,7 +169,7 @@ func (e *Env) addSinks(b *runtime.Builder) map[string]Sink {
 		if e.loader.branches[name] != nil {
 			e.loader.fail(env.lookup("fork.branch.name"), "two branches are named %q", name)
 		}
-		e.loader.branches[name] = &env
+		env.Branch, e.loader.branches[name] = name, &env
 		branches[i] = runtime.NewBranch(name)
 		addStages(&env, branches[i])
 		sinks[name] = env.sink()

@@ -2,17 +2,12 @@ package jobfile
 
 import (
 	"cmp"
-	"net/url"
-	"os"
-	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/weir-ingest/weir/format"
-	"github.com/weir-ingest/weir/storage"
 )
 
 // Env is what a constructor may ask of the job. It is valid during the call.
@@ -23,6 +18,8 @@ type Env struct {
 	Job Info
 	// Options are those that the job is loaded with, defaults filled in.
 	Options Options
+	// Branch is the name of the component's branch, and empty outside a fork.
+	Branch string
 
 	loader *loader
 	// label and branch are the ends of this component's own keys, such as ".price" and ".0".
@@ -120,55 +117,6 @@ func (e *Env) Encoder() (format.Encoder, format.Compression) {
 		return encoder, choose[format.Compression](e, kindCompression, codec, e.lookup(codecKey))
 	}
 	return encoder, nil
-}
-
-// Reader returns the place at a local path or a URL, to read from.
-func (e *Env) Reader(location string) storage.Reader {
-	at := e.loader.holding(location)
-	switch scheme := schemeOf(location); {
-	case strings.HasPrefix(location, `"`) || strings.HasPrefix(location, "'"):
-		e.loader.fail(at, "write the place without quotes")
-	case scheme == "":
-		return storage.Local(localPath(location))
-	case scheme == "file":
-		if u, err := url.Parse(location); err == nil && (u.Host == "" || u.Host == "localhost") && u.RawQuery+u.Fragment == "" {
-			return storage.Local(filepath.FromSlash(cmp.Or(u.Path, u.Opaque)))
-		}
-		e.loader.fail(at, "%q is not a URL such as file:///data/in; or give a plain path", location)
-	case e.loader.registry.find(kindPlace, scheme) == nil:
-		e.loader.fail(at, "there is no place with the scheme %q; use a path or one of: %s", scheme, strings.Join(append(e.loader.registry.names(kindPlace), "file"), ", "))
-	default:
-		if place := construct[storage.Reader](e, e.loader.registry.find(kindPlace, scheme), location, at); place != nil {
-			return place
-		}
-	}
-	return new(storage.Memory)
-}
-
-// Place returns the place at a local path or a URL, to write to.
-func (e *Env) Place(location string) storage.FS {
-	place, ok := e.Reader(location).(storage.FS)
-	if !ok {
-		e.loader.fail(e.loader.holding(location), "a place with the scheme %q can only be read", schemeOf(location))
-		return new(storage.Memory)
-	}
-	return place
-}
-
-// A single letter is a Windows drive.
-var schemePrefix = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+):`)
-
-func schemeOf(location string) string {
-	return fold(strings.TrimSuffix(schemePrefix.FindString(location), ":"))
-}
-
-func localPath(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	return path
 }
 
 // holding returns the setting that was last read with this value, or nil.

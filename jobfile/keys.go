@@ -43,6 +43,7 @@ type runKeys struct {
 
 	Launcher string `key:"launcher.type" doc:"What runs the tasks. The default is local: this process."`
 	State    string `key:"state.store.dir" doc:"The folder or URL of the job's state. The default is state in the work directory."`
+	StateOn  string `key:"state.store.fs.uri" doc:"The file system that state.store.dir is on, if that is a plain path. The default is fs.uri."`
 	Spool    string `key:"job.spool.dir" doc:"The folder or URL where records wait for sinks that are not files. The default is the state's folder or, if that is a database, spool in the work directory."`
 	Rejects  string `key:"qualitychecker.row.err.file" doc:"The folder or URL that keeps bad rows. By default a bad row fails its task."`
 }
@@ -59,6 +60,10 @@ func (k runKeys) config() runtime.Config {
 		}
 	}
 	return c
+}
+
+type placeKeys struct {
+	Root string `key:"fs.uri" doc:"The file system, such as hdfs://namenode:8020, that plain absolute paths are on. The default is this machine's."`
 }
 
 type sourceKeys struct {
@@ -135,6 +140,7 @@ func (r *Registry) withCore() []*component {
 	var core Registry
 	AddSection[Info](&core, "Job", "What a job is called, and when it runs.")
 	AddSection[runKeys](&core, "Runs", "How a job runs, and where it keeps state and rejects.")
+	AddSection[placeKeys](&core, "Paths", "Where paths lead.")
 	AddSection[inputKeys](&core, "Input", "What a job reads.")
 	AddSection[pipelineKeys](&core, "Stages", "What records pass through. Lists of converters, row policies and task policies apply before the fork or, with its number, in a branch.")
 	AddSection[outputKeys](&core, "Output", "Where records go.")
@@ -194,6 +200,8 @@ func (l *loader) unknown(s *setting) {
 	switch {
 	case slip:
 		l.fail(s, "unknown key; did you mean %s?", best+suffix)
+	case l.foreign != "":
+		l.warn(s, "it has no effect: Weir has no such key, whatever it means to %s", l.foreign)
 	case s.shared:
 		l.warn(s, "unknown key; if it is a variable for other jobs, begin its name with var.")
 	default:

@@ -75,6 +75,11 @@ func (o Options) variable(name string) string {
 // DefaultRoot returns Root, else WEIR_JOB_CONFIG_DIR, else GOBBLIN_JOB_CONFIG_DIR, else "".
 func (o Options) DefaultRoot() string { return cmp.Or(o.Root, o.variable("JOB_CONFIG_DIR")) }
 
+// WorkDirFor returns the work directory of the jobs in a folder.
+func (o Options) WorkDirFor(dir string) string {
+	return cmp.Or(o.WorkDir, o.variable("WORK_DIR"), filepath.Join(dir, ".weir"))
+}
+
 // Job is a loaded job file.
 type Job struct {
 	Info
@@ -117,6 +122,7 @@ type loader struct {
 	labels   map[string]bool
 	branches map[string]*Env
 	times    []string
+	foreign  string // see Alias
 
 	problems, warnings []Problem
 	secrets            secrets
@@ -162,7 +168,7 @@ func (l *loader) gather() bool {
 		l.fail(nil, "%v", err)
 		return false
 	}
-	l.info.WorkDir = cmp.Or(l.options.WorkDir, l.options.variable("WORK_DIR"), filepath.Join(filepath.Dir(l.absolute), ".weir"))
+	l.info.WorkDir = l.options.WorkDirFor(filepath.Dir(l.absolute))
 	l.files = []string{l.info.Path}
 	for _, dir := range l.folders() {
 		l.inherit(dir)

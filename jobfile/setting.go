@@ -152,6 +152,8 @@ func (l *loader) resolve(s *setting, ref string) (string, error) {
 		return text, nil
 	case "job.dir":
 		return filepath.Dir(l.absolute), nil
+	case "work.dir":
+		return l.info.WorkDir, nil
 	}
 	if to, suffix, ok := lookupStem(l.registry.keyAliases, name); ok {
 		name = to + suffix

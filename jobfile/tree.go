@@ -35,9 +35,7 @@ func (r *Registry) LoadTree(dir string, options Options) ([]*Job, error) {
 	if err != nil {
 		return nil, Problems{{File: dir, Message: cause(err).Error()}}
 	}
-	if _, below := relative(options.DefaultRoot(), dir); !below && options.Root == "" {
-		options.Root = dir
-	}
+	options = options.ForTree(dir)
 	var jobs []*Job
 	var all Problems
 	named := map[string]string{}
@@ -57,6 +55,14 @@ func (r *Registry) LoadTree(dir string, options Options) ([]*Job, error) {
 		return jobs, all
 	}
 	return jobs, nil
+}
+
+// ForTree returns the options with which LoadTree loads the jobs below a folder.
+func (o Options) ForTree(dir string) Options {
+	if _, below := relative(o.DefaultRoot(), dir); !below && o.Root == "" {
+		o.Root = dir
+	}
+	return o
 }
 
 // relative returns the way from a root to a folder, and whether that is at or below it.

@@ -10,6 +10,7 @@ import (
 	"github.com/weir-ingest/weir/extractor"
 	"github.com/weir-ingest/weir/format"
 	"github.com/weir-ingest/weir/record"
+	"github.com/weir-ingest/weir/storage"
 )
 
 // advanceRows is how many rows lie between the watermarks within a file.
@@ -62,6 +63,9 @@ func (e *fileExtractor) steady(size int64) bool {
 func (e *fileExtractor) extract(ctx context.Context, rows *rowCounter) error {
 	file, err := e.root.Open(ctx, e.name)
 	if errors.Is(err, fs.ErrNotExist) && !e.cfg.Snapshot {
+		if errors.Is(e.root.List(ctx, ".", false, func(storage.Info) error { return fs.SkipAll }), fs.ErrNotExist) {
+			return fmt.Errorf("%v is gone, or cannot be seen from where the task runs", e.root)
+		}
 		rows.Warn(e.name + " was listed, but was gone before it could be read")
 		return nil
 	} else if err != nil {

@@ -89,6 +89,8 @@ type files struct {
 
 func (f *files) Validate() error { return f.invalid }
 
+func (f *files) String() string { return fmt.Sprint("files in ", f.root) }
+
 func (f *files) Close() error {
 	if root, ok := f.root.(io.Closer); ok {
 		return root.Close()

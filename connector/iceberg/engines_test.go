@@ -48,7 +48,9 @@ func (w *world) java(engine string, args ...string) iter.Seq[string] {
 	}
 }
 
-func (w *world) spark(statements ...string) []string { return slices.Collect(w.java("Spark", statements...)) }
+func (w *world) spark(statements ...string) []string {
+	return slices.Collect(w.java("Spark", statements...))
+}
 
 // flinkWorld has a catalog in PostgreSQL, since Java's keeps a SQLite file locked while it runs.
 type flinkWorld struct {

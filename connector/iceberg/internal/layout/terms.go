@@ -79,7 +79,9 @@ func Spec(terms []Term, schema *iceberg.Schema, specs []iceberg.PartitionSpec, l
 		if err != nil {
 			return iceberg.PartitionSpec{}, err
 		}
-		if i := slices.IndexFunc(known, func(k iceberg.PartitionField) bool { return k.SourceID() == f.SourceID() && k.Transform.Equals(f.Transform) }); i >= 0 {
+		if i := slices.IndexFunc(known, func(k iceberg.PartitionField) bool {
+			return k.SourceID() == f.SourceID() && k.Transform.Equals(f.Transform)
+		}); i >= 0 {
 			f = known[i]
 		} else {
 			lastFieldID++

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Config struct {
 	// Start applies to topics that the job has not seen, and latest only to those of its
 	// first run. Partitions that are added to a topic are read from their beginning.
 	Start string `key:"bootstrap.with.offset" doc:"Where a new job starts: earliest (the default), latest, or a time such as 2026-01-01T00:00:00Z."`
+	// Offsets overrides Start for the partitions that it names.
+	Offsets []string `key:"kafka.start.offsets" doc:"The first offsets to read in partitions without a watermark, such as events/0=1200, events/1=987. The default is by bootstrap.with.offset."`
 
 	Format string `key:"source.format" enum:"json,avro,text,bytes" doc:"The format of the messages' values. The default is json, or avro if there is a schema registry."`
 	// Schema is the text of an Avro schema. Avro messages without a registry were
@@ -58,6 +61,7 @@ type settings struct {
 	columns          []column
 	fields           []record.Field // of the columns
 	registry         *registry.Client
+	offsets          map[string]int64 // by Partition.String
 	rows             *avro.RowDecoder // of Schema
 }
 
@@ -66,7 +70,8 @@ func (c Config) compile() (*settings, error) {
 	if len(c.Include) == 0 {
 		s.Include = []string{".*"}
 	}
-	var errs [7]error
+	var errs [8]error
+	s.offsets, errs[7] = parseOffsets(c.Offsets)
 	s.include, errs[0] = patterns("topic.whitelist", s.Include)
 	s.exclude, errs[1] = patterns("topic.blacklist", c.Exclude)
 	s.start, errs[2] = parseStart(c.Start)
@@ -117,6 +122,18 @@ func parseStart(text string) (int64, error) {
 		return 0, fmt.Errorf("bootstrap.with.offset: %q is not earliest, latest, or a time with a zone such as 2026-01-01T00:00:00Z", text)
 	}
 	return max(0, t.Add(time.Millisecond-1).UnixMilli()), nil
+}
+
+func parseOffsets(items []string) (map[string]int64, error) {
+	offsets := map[string]int64{}
+	for _, item := range items {
+		m := regexp.MustCompile(`^([\w.-]+/\d+)\s*=\s*(\d{1,18})$`).FindStringSubmatch(item)
+		if m == nil {
+			return nil, fmt.Errorf("kafka.start.offsets: %q is not topic/partition=offset", item)
+		}
+		offsets[m[1]], _ = strconv.ParseInt(m[2], 10, 64) // the pattern admits only what fits
+	}
+	return offsets, nil
 }
 
 func (s *settings) wants(topic string) bool {

@@ -119,17 +119,24 @@ func (s *Source) starts(ctx context.Context, prev state.Snapshot, partitions []P
 		seen[w.Dataset] = true
 	}
 	byTime := map[int64][]Partition{}
-	chosen = map[string]bool{}
+	starts, chosen = map[Partition]int64{}, map[string]bool{}
+	for name := range s.config.offsets {
+		if len(seen) == 0 && !slices.ContainsFunc(partitions, func(p Partition) bool { return p.String() == name }) {
+			return nil, nil, fmt.Errorf("kafka.start.offsets names %s, which is no partition of the job's topics", name)
+		}
+	}
 	for _, p := range partitions {
+		offset, given := s.config.offsets[p.String()]
 		switch start := s.config.start; {
 		case prev.Watermarks[p.String()].Value != nil:
+		case given:
+			starts[p], chosen[p.Topic] = offset, true
 		case start == Earliest, seen[p.Topic], start == Latest && len(seen) > 0:
 			byTime[Earliest] = append(byTime[Earliest], p)
 		default:
 			byTime[start], chosen[p.Topic] = append(byTime[start], p), true
 		}
 	}
-	starts = map[Partition]int64{}
 	for at, some := range byTime {
 		found, err := s.cluster.Offsets(ctx, some, at)
 		if err != nil {

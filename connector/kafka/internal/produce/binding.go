@@ -32,12 +32,29 @@ func (e *Encoder) bind(ctx context.Context, dataset string, schema *record.Schem
 		}
 		b.keyAt, b.keyType.Fields = append(b.keyAt, i), append(b.keyType.Fields, schema.Fields()[i])
 	}
-	if e.avro {
+	switch e.format {
+	case "avro":
 		b.value, err = e.avroValues(ctx, b.topic, schema)
-	} else {
+	case "bytes":
+		b.value, err = plainValues(schema)
+	default:
 		b.value, err = jsonValues(schema)
 	}
 	return b, err
+}
+
+func plainValues(schema *record.Schema) (func(record.Record) ([]byte, error), error) {
+	i := schema.Index("value")
+	if i < 0 || schema.Fields()[i].Kind != record.Bytes && schema.Fields()[i].Kind != record.String {
+		return nil, fmt.Errorf("writer.output.format=bytes needs a column named value, of bytes or text; the records have %v", schema)
+	}
+	return func(rec record.Record) ([]byte, error) {
+		v := rec.Values[i]
+		if len(v.Bytes()) == 0 && !v.IsNull() {
+			return []byte{}, nil // nil is a tombstone
+		}
+		return v.Bytes(), nil
+	}, nil
 }
 
 func (e *Encoder) avroValues(ctx context.Context, topic string, schema *record.Schema) (func(record.Record) ([]byte, error), error) {

@@ -22,7 +22,7 @@ import (
 // that has the dataset's name.
 type Config struct {
 	Topic  string `key:"writer.kafka.topic" doc:"The topic to write to, which must exist. The default is the dataset's name."`
-	Format string `key:"writer.output.format" enum:"json,avro" doc:"The format of the messages' values. The default is json."`
+	Format string `key:"writer.output.format" enum:"json,avro,bytes" doc:"The format of the messages' values; bytes writes the column value as it is. The default is json."`
 	// Key names the columns of a message's key. Text and bytes are written as they
 	// are, another type as text, and several columns as a JSON object.
 	Key []string `key:"writer.kafka.keyField" doc:"The columns that make a message's key. The default is the dataset's key, if it has one."`
@@ -34,15 +34,15 @@ type Config struct {
 // Encoder makes messages. It is safe for concurrent use.
 type Encoder struct {
 	config   Config
-	avro     bool
+	format   string
 	registry *registry.Client
 }
 
 // New returns an encoder, or what is wrong with the config.
 func New(config Config) (*Encoder, error) {
-	e := &Encoder{config: config, avro: strings.EqualFold(config.Format, "avro")}
-	if !e.avro && !strings.EqualFold(cmp.Or(config.Format, "json"), "json") {
-		return nil, fmt.Errorf("writer.output.format: Kafka messages are json or avro, not %q", config.Format)
+	e := &Encoder{config: config, format: strings.ToLower(cmp.Or(config.Format, "json"))}
+	if e.format != "json" && e.format != "avro" && e.format != "bytes" {
+		return nil, fmt.Errorf("writer.output.format: Kafka messages are json, avro or bytes, not %q", config.Format)
 	}
 	var err error
 	e.registry, err = registry.New(config.Registry)

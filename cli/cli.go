@@ -41,6 +41,8 @@ func (a *app) commands() []*cobra.Command {
 		a.lakeCommand(),
 		a.daemonCommand(),
 		a.controlCommand(),
+		a.workerCommand(),
+		a.mapperCommand(),
 		a.monitorCommand(),
 		a.historyCommand(),
 		a.initCommand(),

@@ -89,12 +89,17 @@ func (s *site) run(job string, set ...string) (receipt runtime.Receipt) {
 	return receipt
 }
 
-// start starts weir as a process, which is killed when the test ends.
-func (s *site) start(args ...string) *exec.Cmd {
+// command is weir as a process, which is killed when the test ends.
+func (s *site) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(s.Context(), os.Args[0], args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), asWeir+"=1"), s.Output()
-	require.NoError(s, cmd.Start())
 	s.Cleanup(func() { _ = cmd.Wait() })
+	return cmd
+}
+
+func (s *site) start(args ...string) *exec.Cmd {
+	cmd := s.command(args...)
+	require.NoError(s, cmd.Start())
 	return cmd
 }
 

@@ -23,6 +23,7 @@ func NewRegistry() *jobfile.Registry {
 		gobblin.Add,
 		scheduler.AddKeys,
 		addMonitor,
+		addLaunchers,
 	} {
 		add(r)
 	}

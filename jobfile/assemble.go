@@ -29,9 +29,12 @@ func (l *loader) assemble() *Job {
 	if run.Rejects != "" {
 		b.Rejects(env.Place(run.Rejects))
 	}
+	var launcher runtime.Launcher
 	if run.Launcher != "" && fold(run.Launcher) != "local" {
-		b.Launcher(choose[runtime.Launcher](env, kindLauncher, run.Launcher, env.lookup("launcher.type")))
+		launcher = choose[runtime.Launcher](env, kindLauncher, run.Launcher, env.lookup("launcher.type"))
+		b.Launcher(launcher)
 	}
+	first := len(l.filled)
 	addStages(env, b)
 	policies := Read[runPolicyKeys](env)
 	env.addCountPolicies("qualitychecker.run", policies.Policies, policies.Actions, func(p qualitycheck.TaskPolicy, a qualitycheck.Action) { b.CheckRun(p, a) })
@@ -41,7 +44,8 @@ func (l *loader) assemble() *Job {
 		b.Source(choose[source.Source](env, kindSource, class, env.lookup("source.class")))
 	}
 
-	job := &Job{Info: l.info, Builder: b, Sinks: sinks, sections: map[reflect.Type]any{}}
+	l.shaping = l.filled[first:]
+	job := &Job{Info: l.info, Builder: b, Sinks: sinks, Launcher: launcher, sections: map[reflect.Type]any{}}
 	for _, c := range l.registry.all(kindSection) {
 		job.sections[c.config] = construct[any](env, c, "", nil)
 	}

@@ -56,7 +56,8 @@ func (e *Env) Times() []string { return e.loader.times }
 
 // Schema returns the Avro schema that source.schema or source.schema.file gives,
 // or "" if there is none. It is text so that this package links no format.
-func (e *Env) Schema() string {
+func (e *Env) Schema() (text string) {
+	defer func() { e.loader.schema = text }()
 	keys := Read[schemaKeys](e)
 	if keys.File == "" {
 		return keys.Schema
@@ -190,6 +191,7 @@ func (e *Env) withPrefix(prefix string) (values map[string]string) {
 			values = map[string]string{}
 		}
 		values[name], _ = e.loader.read(s)
+		e.loader.filled = append(e.loader.filled, s)
 	}
 	return values
 }

@@ -88,6 +88,8 @@ type Job struct {
 	Builder *runtime.Builder
 	// Sinks has each branch's sink by the branch's name, for commands that look after one.
 	Sinks map[string]Sink
+	// Launcher is nil if tasks run in this process.
+	Launcher runtime.Launcher
 	// Files lists the job file, and the properties and templates that apply to it.
 	Files    []string
 	Settings []Setting
@@ -119,6 +121,8 @@ type loader struct {
 
 	settings map[string]*setting // by folded key
 	filled   []*setting          // in the order in which they were read
+	shaping  []*setting          // those of them that the source, the stages and the sinks read
+	schema   string              // the text that was declared
 	labels   map[string]bool
 	branches map[string]*Env
 	times    []string
@@ -154,6 +158,7 @@ func (r *Registry) Load(path string, options Options) (*Job, error) {
 		job.Builder = nil
 		return job, Problems(l.tidy(l.problems))
 	}
+	l.define(job.Builder)
 	return job, nil
 }
 

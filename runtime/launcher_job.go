@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weir-ingest/weir/internal/names"
 	"github.com/weir-ingest/weir/storage"
 )
 
@@ -85,17 +86,18 @@ func (j *Job) remote() bool { _, local := j.launcher.(pool); return !local }
 
 func (j *Job) scratchFolder() string { return storage.Private + "/launch/" + j.tag }
 
-// listScratch lists the files that launchers wrote.
-func (j *Job) listScratch(ctx context.Context, place storage.FS) (names []string, err error) {
+// listScratch lists the files that launchers wrote, and then their folders: in some
+// places an object that is swapped is one.
+func (j *Job) listScratch(ctx context.Context, place storage.FS) (files []string, err error) {
 	if !j.remote() {
 		return nil, nil
 	}
-	err = place.List(ctx, j.scratchFolder(), false, func(info storage.Info) error {
-		names = append(names, info.Name)
+	err = place.List(ctx, j.scratchFolder(), true, func(info storage.Info) error {
+		files = append(files, info.Name)
 		return nil
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
-	return names, err
+	return append(files, names.Folders(files, j.scratchFolder())...), err
 }

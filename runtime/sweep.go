@@ -29,8 +29,13 @@ func (j *Job) listStaged(ctx context.Context, part string, notes *tally) []lefto
 		if err := errors.Join(err, spoolErr, scratchErr); err != nil {
 			notes.warn(fmt.Sprintf("looking for abandoned staging in %v: %v", place, err), 1)
 		}
-		for _, name := range append(spooled, scratch...) {
+		for _, name := range spooled {
 			files = append(files, storage.Staged{Name: name})
+		}
+		for _, name := range scratch {
+			if strings.Contains(name, part) {
+				found = append(found, leftover{place, storage.Staged{Name: name}})
+			}
 		}
 		for _, file := range files {
 			if strings.Contains(path.Base(file.Name), part) {

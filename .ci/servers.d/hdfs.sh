@@ -1,43 +1,13 @@
 # full
 # A Hadoop mini cluster: one namenode and one datanode. HDFS is its URL, which anyone may
 # write under. HADOOP_CLASSPATH runs Hadoop's own clients against it.
+. "$here/servers.d/maven.bash"
+. "$here/servers.d/hadoop.bash"
 version=3.4.2
 port=28020
 
-install() {
-	[ "$(cat "$TOOLS/.installed" 2>/dev/null)" = $version ] && return
-	rm -rf "$TOOLS/lib"
-	cat >"$TOOLS/pom.xml" <<-END
-		<project>
-		  <modelVersion>4.0.0</modelVersion>
-		  <groupId>weir</groupId><artifactId>hadoop</artifactId><version>1</version>
-		  <dependencies>
-		    <dependency>
-		      <groupId>org.apache.hadoop</groupId><artifactId>hadoop-minicluster</artifactId><version>$version</version>
-		    </dependency>
-		    <!-- Maven would otherwise pick one that is too old for Hadoop's jackson-databind. -->
-		    <dependency>
-		      <groupId>com.fasterxml.jackson.core</groupId><artifactId>jackson-core</artifactId><version>2.12.7</version>
-		    </dependency>
-		  </dependencies>
-		</project>
-	END
-	mvn -q -B -f "$TOOLS/pom.xml" dependency:copy-dependencies -DoutputDirectory="$TOOLS/lib"
-	echo $version >"$TOOLS/.installed"
-}
-
-# site FILE NAME=VALUE...: writes one of Hadoop's configuration files.
-site() {
-	local file=$1 setting
-	shift
-	{
-		echo '<configuration>'
-		for setting; do
-			echo "<property><name>${setting%%=*}</name><value>${setting#*=}</value></property>"
-		done
-		echo '</configuration>'
-	} >"$RUN/conf/$file"
-}
+# Maven would otherwise pick a jackson-core that is too old for Hadoop's jackson-databind.
+install() { maven_install org.apache.hadoop:hadoop-minicluster:$version com.fasterxml.jackson.core:jackson-core:2.12.7; }
 
 start() {
 	cd "$RUN"

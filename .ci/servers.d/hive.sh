@@ -1,6 +1,7 @@
 # full
 # A Hive Metastore on Derby. HIVE is its address.
 . "$here/servers.d/maven.bash"
+. "$here/servers.d/hadoop.bash"
 port=29083
 
 install() {
@@ -14,19 +15,11 @@ install() {
 start() {
 	cd "$RUN"
 	mkdir conf
-	local setting
-	{
-		echo '<configuration>'
-		for setting in metastore.thrift.bind.host=127.0.0.1 metastore.warehouse.dir="file://$RUN/warehouse" \
-			javax.jdo.option.ConnectionURL=jdbc:derby:db \
-			metastore.schema.verification=false metastore.try.direct.sql=false \
-			metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy \
-			metastore.task.threads.always=org.apache.hadoop.hive.metastore.events.EventCleanerTask \
-			metastore.housekeeping.threads.on=false metastore.metadata.transformer.class=' '; do
-			echo "<property><name>${setting%%=*}</name><value>${setting#*=}</value></property>"
-		done
-		echo '</configuration>'
-	} >conf/metastore-site.xml
+	site metastore-site.xml metastore.thrift.bind.host=127.0.0.1 metastore.warehouse.dir="file://$RUN/warehouse" \
+		javax.jdo.option.ConnectionURL=jdbc:derby:db metastore.schema.verification=false metastore.try.direct.sql=false \
+		metastore.expression.proxy=org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy \
+		metastore.task.threads.always=org.apache.hadoop.hive.metastore.events.EventCleanerTask \
+		metastore.housekeeping.threads.on=false metastore.metadata.transformer.class=' '
 	java -Dderby.system.durability=test '-Dij.database=jdbc:derby:db;create=true' -cp "$TOOLS/lib/*" org.apache.derby.tools.ij "$TOOLS/schema.sql" >schema.log
 	spawn java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "conf:$TOOLS/lib/*" org.apache.hadoop.hive.metastore.HiveMetaStore -p $port
 	await listening $port

@@ -1,29 +1,11 @@
 # Apache Kafka: one node that is broker and KRaft controller. KAFKA is its plain address.
 # KAFKA_SASL takes the user weir with the password weir-test-password, by PLAIN and SCRAM.
 # KAFKA_CLASSPATH and KAFKA_CONFIG are for tests that start a broker of their own.
+. "$here/servers.d/maven.bash"
 version=4.1.0
 port=29092
 
-install() {
-	[ "$(cat "$TOOLS/.installed" 2>/dev/null)" = $version ] && return
-	rm -rf "$TOOLS/lib"
-	cat >"$TOOLS/pom.xml" <<-END
-		<project>
-		  <modelVersion>4.0.0</modelVersion>
-		  <groupId>weir</groupId><artifactId>kafka</artifactId><version>1</version>
-		  <dependencies>
-		    <dependency>
-		      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>$version</version>
-		    </dependency>
-		    <dependency>
-		      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
-		    </dependency>
-		  </dependencies>
-		</project>
-	END
-	mvn -q -B -f "$TOOLS/pom.xml" dependency:copy-dependencies -DoutputDirectory="$TOOLS/lib"
-	echo $version >"$TOOLS/.installed"
-}
+install() { maven_install org.apache.kafka:kafka_2.13:$version org.slf4j:slf4j-simple:1.7.36; }
 
 start() {
 	cd "$RUN"

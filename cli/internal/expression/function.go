@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -122,7 +123,7 @@ func parseNumber(args []value) (value, error) {
 	if args[0].isNumber() {
 		return args[0], nil
 	}
-	if !args[0].isText() || !decimalText.Match(args[0].Bytes()) {
+	if !args[0].isText() || !decimalText().Match(args[0].Bytes()) {
 		return value{}, fmt.Errorf("%s is not a number", args[0].describe())
 	}
 	x, _ := new(big.Rat).SetString(args[0].String())
@@ -130,7 +131,9 @@ func parseNumber(args []value) (value, error) {
 }
 
 // decimalText keeps out the fractions, other bases and vast exponents that big.Rat reads.
-var decimalText = regexp.MustCompile(`^[+-]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][+-]?\d{1,3})?$`)
+var decimalText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[+-]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][+-]?\d{1,3})?$`)
+})
 
 func length(args []value) (value, error) {
 	switch v := args[0]; v.Kind() {

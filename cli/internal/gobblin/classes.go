@@ -113,7 +113,7 @@ func addKeys(r *jobfile.Registry) {
 	for reason, keys := range map[string][]string{
 		"a job always takes its lock":                       {"job.lock.enabled", "job.lock.type", "job.lock.dir"},
 		"see `weir monitor` and its /metrics":               {"metrics.", "job.history.store.", "job.execinfo.server.enabled"},
-		"files are staged in _weir, under the final folder": {"task.data.root.dir", "writer.staging.dir", "writer.output.dir", "mr.job.root.dir"},
+		"files are staged in _weir, under the final folder": {"task.data.root.dir", "writer.staging.dir", "writer.output.dir"},
 		"files are named part-…, uniquely for each run":     {"writer.file.name"},
 		"writer.builder.class and the place decide":         {"writer.destination.type"},
 		"the first run reads everything, and later ones what is new; for a full copy each time set extract.table.type=snapshot_only": {"extract.is.full"},

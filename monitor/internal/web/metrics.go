@@ -47,6 +47,7 @@ func (s *Site) metrics(w http.ResponseWriter, r *http.Request) {
 		g.job(j)
 	}
 	for _, run := range running {
+		g.set("job_backlog_tasks", backlogHelp, float64(run.Tasks-run.TasksDone), "job", run.Job)
 		g.set("run_progress_ratio", "How far the run in progress is.", run.Done, "job", run.Job)
 		g.set("run_elapsed_seconds", "How long the run in progress has taken.", run.Duration.Seconds(), "job", run.Job)
 		g.set("run_rows_read", "The rows that the run in progress has read.", float64(run.Read), "job", run.Job)
@@ -74,7 +75,10 @@ func truth(b bool) float64 {
 	return 0
 }
 
+const backlogHelp = "The tasks of the run in progress that are waiting or running; 0 between runs."
+
 func (g gauges) job(j job) {
+	g.set("job_backlog_tasks", backlogHelp, 0, "job", j.Name)
 	g.set("job_running", "Whether the job has a run in progress.", truth(j.Running()), "job", j.Name)
 	if !j.Succeeded.IsZero() {
 		g.set("last_success_timestamp_seconds", "When the last run that succeeded began.", unix(j.Succeeded), "job", j.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -61,7 +62,13 @@ func (a *app) versionCommand() *cobra.Command {
 }
 
 // version returns Weir's own, also in a program that only depends on it.
+// release is set by the linker in release archives.
+var release string
+
 func version() string {
+	if release != "" {
+		return release + " " + runtime.Version()
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(info.Deps, &info.Main) {
 			if module.Path == "github.com/weir-ingest/weir" {

@@ -6,12 +6,14 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/weir-ingest/weir/cli"
 	"github.com/weir-ingest/weir/internal/testenv"
 )
 
@@ -181,4 +183,15 @@ func TestBadUsageExitsWith2(t *testing.T) {
 	}
 	assert.Contains(t, s.ok("completion", "bash"), "__start_weir")
 	assert.Contains(t, s.ok("version"), "weir")
+}
+
+func TestReleasedKeysAreStillKnown(t *testing.T) {
+	released, err := os.ReadFile("testdata/keys.txt")
+	require.NoError(t, err)
+	var known []string
+	for _, key := range cli.NewRegistry().Keys() {
+		known = append(known, key.Name)
+	}
+	slices.Sort(known)
+	assert.ElementsMatch(t, strings.Fields(string(released)), slices.Compact(known), "a key must not go, and a new one goes into testdata/keys.txt")
 }

@@ -55,7 +55,7 @@ func (l *loader) explain() []Setting {
 	all := l.sorted()
 	shown := make([]Setting, len(all))
 	for i, s := range all {
-		shown[i] = Setting{Key: s.key, Value: s.raw, Origin: s.origin.String(), Used: s.used}
+		shown[i] = Setting{Key: s.key, Value: s.raw, Origin: s.String(), Used: s.used}
 		if s.expanded {
 			shown[i].Value = s.value
 		}

@@ -150,7 +150,7 @@ func (r *branchRun) consume(b *batch) error {
 			return err
 		}
 		if r.converts && r.a.ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the attempt has the cause already
 		}
 	}
 	if err := r.flush(); err != nil {

@@ -86,14 +86,14 @@ func (f *follower) look(ctx context.Context) (done bool, err error) {
 		}, workflowName, f.order)
 		return false, err
 	}
-	now, err := f.client.DescribeWorkflowExecution(call, f.id, f.workflow.GetRunID())
+	described, err := f.client.DescribeWorkflow(call, f.id, f.workflow.GetRunID())
 	if isNotFound(err) { // the server has lost it; the journals have all that matters
 		f.workflow = nil
 	}
 	if err != nil {
 		return false, err
 	}
-	pending := map[string]*workflow.PendingActivityInfo{}
+	now, pending := described.RawResponse, map[string]*workflow.PendingActivityInfo{}
 	for _, activity := range now.GetPendingActivities() {
 		pending[activity.GetActivityId()] = activity
 	}

@@ -50,7 +50,7 @@ func (s *Site) Handler() http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 		switch {
-		case s.Token == "" && !(isLoopback(r.RemoteAddr) && isLoopback(r.Host)):
+		case s.Token == "" && (!isLoopback(r.RemoteAddr) || !isLoopback(r.Host)):
 			// The name counts too: another site can make its own name point to this host.
 			http.Error(w, "Without a token, this monitor answers only its own host, at localhost or a loopback address.", http.StatusForbidden)
 		case s.Token != "" && !s.bearsToken(r):

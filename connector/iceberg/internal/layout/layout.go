@@ -77,7 +77,7 @@ func (l *Layout) Partition(row []record.Value) (tuple Tuple, folders string) {
 			data, text = shape.AppendBinary([]byte{}, v), v.String()
 			switch f.Transform.(type) {
 			case iceberg.YearTransform, iceberg.MonthTransform, iceberg.HourTransform:
-				text = f.Transform.ToHumanStr(int32(v.Int()))
+				text = f.Transform.ToHumanStrType(iceberg.PrimitiveTypes.Int32, int32(v.Int()))
 			}
 		}
 		tuple = append(tuple, data)

@@ -173,5 +173,5 @@ func (e *evolution) begin(t record.Type) (iceberg.Type, error) {
 			return it, nil
 		}
 	}
-	return nil, errors.New("Iceberg has no type for " + t.String() + "; cast it to a string") //nolint:staticcheck // a name
+	return nil, errors.New("Iceberg has no type for " + t.String() + "; cast it to a string")
 }

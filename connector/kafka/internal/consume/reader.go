@@ -34,7 +34,7 @@ var (
 // Extract implements extractor.Extractor.
 func (r *reader) Extract(ctx context.Context, out extractor.Output) (err error) {
 	r.out = out
-	if r.decoder, err = r.source.newDecoder(ctx, r.Partition.String(), out); err != nil {
+	if r.decoder, err = r.source.newDecoder(ctx, r.String(), out); err != nil {
 		return err
 	}
 	switch {

@@ -9,7 +9,7 @@ import (
 
 // DecimalValue returns the Decimal unscaled × 10^-scale.
 func DecimalValue(unscaled int64, scale int) Value {
-	return Value{kind: Decimal, n: unscaled, aux: int32(scale)}
+	return Value{tag: tag{kind: Decimal, aux: int32(scale)}, n: unscaled}
 }
 
 // BigDecimalValue is DecimalValue for any number of digits. It copies unscaled.
@@ -17,7 +17,7 @@ func BigDecimalValue(unscaled *big.Int, scale int) Value {
 	if unscaled.IsInt64() {
 		return DecimalValue(unscaled.Int64(), scale)
 	}
-	return Value{kind: Decimal, p: unsafe.Pointer(new(big.Int).Set(unscaled)), aux: int32(scale)}
+	return Value{tag: tag{kind: Decimal, aux: int32(scale)}, p: unsafe.Pointer(new(big.Int).Set(unscaled))}
 }
 
 // Scale returns a Decimal's number of digits after the point.

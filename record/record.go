@@ -1,6 +1,9 @@
 package record
 
-import "fmt"
+import (
+	"fmt"
+	"unsafe"
+)
 
 // Change says what a record does to the row with its key.
 type Change uint8
@@ -105,13 +108,13 @@ func (a *Arena) Clone(r Record) Record {
 
 func (a *Arena) cloneValues(vs []Value) []Value {
 	out := take(&a.values, len(vs))
-	for i, v := range vs {
-		if v.kind.hasBytes() {
-			v = view(v.kind, a.Bytes(v.Bytes()))
+	copy(out, vs)
+	for i := range out {
+		if v := &out[i]; v.kind.hasBytes() {
+			v.p = unsafe.Pointer(unsafe.SliceData(a.Bytes(unsafe.Slice((*byte)(v.p), v.n))))
 		} else if v.kind.Nested() {
-			v = nested(v.kind, a.cloneValues(v.Values()))
+			v.p = unsafe.Pointer(unsafe.SliceData(a.cloneValues(v.Values())))
 		}
-		out[i] = v
 	}
 	return out
 }

@@ -88,7 +88,7 @@ func parse(t *Type, text []byte) (Value, bool) {
 		return BoolValue(truth), truth || bytes.EqualFold(text, []byte("false"))
 	case Int32, Int64:
 		if n, err := strconv.ParseInt(s, 10, 64); err == nil {
-			v := Value{kind: t.Kind, n: n}
+			v := Value{tag: tag{kind: t.Kind}, n: n}
 			return v, t.holds(&v)
 		}
 		d, ok := parseDecimal(text) // 5.0 and 1e3 are whole numbers
@@ -113,10 +113,10 @@ func parse(t *Type, text []byte) (Value, bool) {
 		return view(UUID, b), err == nil
 	case Date:
 		days, ok := parseDate(s)
-		return Value{kind: Date, n: days}, ok && len(s) == len(time.DateOnly)
+		return Value{tag: tag{kind: Date}, n: days}, ok && len(s) == len(time.DateOnly)
 	case Time:
 		nanos, rest, ok := parseClock(s)
-		v := Value{kind: Time, n: nanos}
+		v := Value{tag: tag{kind: Time}, n: nanos}
 		return v, ok && rest == "" && t.holds(&v)
 	case Timestamp:
 		v, ok := parseTimestamp(s)
@@ -136,7 +136,7 @@ func parseFloat(k Kind, s string) (Value, bool) {
 	if err != nil {
 		return Value{}, false
 	}
-	v := Value{kind: k, n: int64(math.Float64bits(f))}
+	v := Value{tag: tag{kind: k}, n: int64(math.Float64bits(f))}
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return v, true
 	}
@@ -217,7 +217,7 @@ func parseClock(s string) (nanos int64, rest string, ok bool) {
 
 func parseTimestamp(s string) (Value, bool) {
 	days, ok := parseDate(s)
-	v := Value{kind: Timestamp, n: days * secondsPerDay * 1e6}
+	v := Value{tag: tag{kind: Timestamp}, n: days * secondsPerDay * 1e6}
 	if !ok || len(s) == len(time.DateOnly) {
 		return v, ok
 	}

@@ -13,10 +13,15 @@ import (
 //
 // An accessor of the wrong kind, NULL included, returns its zero value.
 type Value struct {
-	_     [0]func()      // == would compare addresses; use Equal
-	p     unsafe.Pointer // bytes, child values, or a decimal's *big.Int
-	n     int64          // the number, or the length of what p points to
-	aux   int32          // a decimal's scale, or a timestamp's nanoseconds beyond n microseconds
+	_ [0]func()      // == would compare addresses; use Equal
+	p unsafe.Pointer // bytes, child values, or a decimal's *big.Int
+	n int64          // the number, or the length of what p points to
+	tag
+}
+
+// tag is a struct of its own because the compiler keeps only those of up to four fields in registers.
+type tag struct {
+	aux   int32 // a decimal's scale, or a timestamp's nanoseconds beyond n microseconds
 	kind  Kind
 	zoned bool
 }
@@ -26,28 +31,30 @@ const secondsPerDay = 24 * 60 * 60
 // BoolValue returns a Bool.
 func BoolValue(b bool) Value {
 	if b {
-		return Value{kind: Bool, n: 1}
+		return Value{tag: tag{kind: Bool}, n: 1}
 	}
-	return Value{kind: Bool}
+	return Value{tag: tag{kind: Bool}}
 }
 
 // Int32Value returns an Int32.
-func Int32Value(n int32) Value { return Value{kind: Int32, n: int64(n)} }
+func Int32Value(n int32) Value { return Value{tag: tag{kind: Int32}, n: int64(n)} }
 
 // Int64Value returns an Int64.
-func Int64Value(n int64) Value { return Value{kind: Int64, n: n} }
+func Int64Value(n int64) Value { return Value{tag: tag{kind: Int64}, n: n} }
 
 // Float32Value returns a Float32.
 func Float32Value(f float32) Value {
-	return Value{kind: Float32, n: int64(math.Float64bits(float64(f)))}
+	return Value{tag: tag{kind: Float32}, n: int64(math.Float64bits(float64(f)))}
 }
 
 // Float64Value returns a Float64.
-func Float64Value(f float64) Value { return Value{kind: Float64, n: int64(math.Float64bits(f))} }
+func Float64Value(f float64) Value {
+	return Value{tag: tag{kind: Float64}, n: int64(math.Float64bits(f))}
+}
 
 // StringValue returns a String. The text must be UTF-8.
 func StringValue(s string) Value {
-	return Value{kind: String, p: unsafe.Pointer(unsafe.StringData(s)), n: int64(len(s))}
+	return Value{tag: tag{kind: String}, p: unsafe.Pointer(unsafe.StringData(s)), n: int64(len(s))}
 }
 
 // TextValue returns a String that is a view of the UTF-8 text b, without a copy.
@@ -63,24 +70,24 @@ func JSONValue(b []byte) Value { return view(JSON, b) }
 func UUIDValue(id *[16]byte) Value { return view(UUID, id[:]) }
 
 func view(k Kind, b []byte) Value {
-	return Value{kind: k, p: unsafe.Pointer(unsafe.SliceData(b)), n: int64(len(b))}
+	return Value{tag: tag{kind: k}, p: unsafe.Pointer(unsafe.SliceData(b)), n: int64(len(b))}
 }
 
 // DateValue returns the Date that lies the given number of days after 1970-01-01.
-func DateValue(days int32) Value { return Value{kind: Date, n: int64(days)} }
+func DateValue(days int32) Value { return Value{tag: tag{kind: Date}, n: int64(days)} }
 
 // DateOf returns the Date that t's own calendar shows.
 func DateOf(t time.Time) Value {
 	y, m, d := t.Date()
-	return Value{kind: Date, n: time.Date(y, m, d, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
+	return Value{tag: tag{kind: Date}, n: time.Date(y, m, d, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay}
 }
 
 // TimeValue returns the Time of day that lies d after midnight.
-func TimeValue(d time.Duration) Value { return Value{kind: Time, n: int64(d)} }
+func TimeValue(d time.Duration) Value { return Value{tag: tag{kind: Time}, n: int64(d)} }
 
 // TimestampValue returns the instant t as a zoned Timestamp.
 func TimestampValue(t time.Time) Value {
-	return Value{kind: Timestamp, zoned: true, n: t.UnixMicro(), aux: int32(t.Nanosecond() % 1000)}
+	return Value{tag: tag{kind: Timestamp, zoned: true, aux: int32(t.Nanosecond() % 1000)}, n: t.UnixMicro()}
 }
 
 // WallClockValue returns what t's own clock shows, as a Timestamp without a zone.
@@ -92,7 +99,9 @@ func WallClockValue(t time.Time) Value {
 }
 
 // MicrosValue returns the Timestamp that lies n microseconds after 1970-01-01T00:00:00.
-func MicrosValue(n int64, zoned bool) Value { return Value{kind: Timestamp, zoned: zoned, n: n} }
+func MicrosValue(n int64, zoned bool) Value {
+	return Value{tag: tag{kind: Timestamp, zoned: zoned}, n: n}
+}
 
 // NanosValue returns the Timestamp that lies n nanoseconds after 1970-01-01T00:00:00.
 func NanosValue(n int64, zoned bool) Value {
@@ -100,7 +109,7 @@ func NanosValue(n int64, zoned bool) Value {
 	if rest < 0 {
 		micros, rest = micros-1, rest+1000
 	}
-	return Value{kind: Timestamp, zoned: zoned, n: micros, aux: int32(rest)}
+	return Value{tag: tag{kind: Timestamp, zoned: zoned, aux: int32(rest)}, n: micros}
 }
 
 // ListValue returns a List that is a view of the elements.
@@ -113,7 +122,7 @@ func MapValue(pairs ...Value) Value { return nested(Map, pairs) }
 func StructValue(members ...Value) Value { return nested(Struct, members) }
 
 func nested(k Kind, vs []Value) Value {
-	return Value{kind: k, p: unsafe.Pointer(unsafe.SliceData(vs)), n: int64(len(vs))}
+	return Value{tag: tag{kind: k}, p: unsafe.Pointer(unsafe.SliceData(vs)), n: int64(len(vs))}
 }
 
 // Kind returns the value's kind, which is Null for NULL.

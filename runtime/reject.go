@@ -90,6 +90,7 @@ type rejectWriter struct {
 	mu      sync.Mutex
 	upload  storage.Upload
 	buffer  *bufio.Writer
+	text    []byte // the latest record as JSON
 	rows    int64
 	samples []RejectSample
 	stored  bySchema[storedSchema]
@@ -120,15 +121,16 @@ func (w *rejectWriter) raw(unit int, row format.BadRow) error {
 // record keeps a record that the stage at a place in the layout refused.
 func (w *rejectWriter) record(at int, stage Stage, unit int, rec record.Record, dataset string, reason error) error {
 	j := w.job
-	line := rejectLine{Change: rec.Change, Reject: Reject{Dataset: dataset, Stage: stage, Branch: j.layout[at].Branch, Record: rec.AppendJSON(nil)}}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.text = rec.AppendJSON(w.text[:0])
+	line := rejectLine{Change: rec.Change, Reject: Reject{Dataset: dataset, Stage: stage, Branch: j.layout[at].Branch, Record: w.text}}
 	if at > 0 {
 		line.By = j.layout[at].Name
 	}
 	if l, ok := j.laneNamed(line.Branch); ok {
 		line.Converters = l.converters(at)
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	stored, ok := w.stored.get(rec.Schema, "")
 	t := rec.Schema.Type()
 	if !ok {
@@ -187,7 +189,9 @@ func (w *rejectWriter) write(line rejectLine) error {
 		return err
 	}
 	if rec != nil {
-		text = slices.Concat(text[:len(text)-1], []byte(`,"record":`), rec, []byte(`,"schema":`), schema, []byte("}"))
+		text = append(w.buffer.AvailableBuffer(), text[:len(text)-1]...)
+		text = append(append(text, `,"record":`...), rec...)
+		text = append(append(append(text, `,"schema":`...), schema...), '}')
 	}
 	_, err = w.buffer.Write(text)
 	return errors.Join(err, w.buffer.WriteByte('\n'))

@@ -86,10 +86,11 @@ func (b *filesBuilder) Build(ctx context.Context, target Target) (DataWriter, er
 	if target.Staging == nil {
 		return nil, errors.New("the file writer has no place to stage files; pair it with publisher.Directory")
 	}
-	w := &filesWriter{target: target, schema: target.Schema}
+	schema, prepare := target.Schema, withoutDeletes
 	var err error
 	if b.cfg.ChangeColumn != "" {
-		if w.schema, err = withChangeColumn(target.Schema, b.cfg.ChangeColumn); err != nil {
+		prepare = withChange
+		if schema, err = withChangeColumn(target.Schema, b.cfg.ChangeColumn); err != nil {
 			return nil, fmt.Errorf("writer.change.column: %w", err)
 		}
 	}
@@ -97,12 +98,12 @@ func (b *filesBuilder) Build(ctx context.Context, target Target) (DataWriter, er
 	if b.cfg.Compression != nil {
 		extension += b.cfg.Compression.Extension()
 	}
-	scheme, err := newFolders(b.cfg, w.schema, target, extension)
+	scheme, err := newFolders(b.cfg, schema, target, extension)
 	if err != nil {
 		return nil, err
 	}
-	w.Writer, err = partition.NewWriter(ctx, partition.Config{
-		Scheme: scheme, Encoder: b.enc, Schema: w.schema, Dataset: target.Dataset, Staging: target.Staging, Reject: w.reject,
+	w, err := partition.NewWriter(ctx, partition.Config{
+		Scheme: scheme, Encoder: b.enc, Schema: schema, Dataset: target.Dataset, Staging: target.Staging, Reject: target.Reject, Prepare: prepare,
 		Compression: b.cfg.Compression, FileBytes: b.cfg.FileBytes, MemoryBytes: b.cfg.MemoryBytes,
 		OpenFiles: b.cfg.OpenFiles, SpillDir: b.cfg.SpillDir,
 	})
@@ -120,35 +121,17 @@ func withChangeColumn(schema *record.Schema, name string) (*record.Schema, error
 	return schema.WithFields(append(fields, record.Field{Name: name, Type: record.Type{Kind: record.String}})...)
 }
 
-type filesWriter struct {
-	*partition.Writer
-	target Target
-	schema *record.Schema // of the files
-	values []record.Value
+func withChange(rec record.Record, arena *record.Arena) ([]record.Value, error) {
+	values := arena.Values(len(rec.Values) + 1)
+	values[copy(values, rec.Values)] = record.StringValue(rec.Change.String())
+	return values, nil
 }
 
 var errDelete = errors.New("files cannot delete a row; set writer.change.column to write each record's kind of change")
 
-func (w *filesWriter) Write(ctx context.Context, records []record.Record) error {
-	for _, rec := range records {
-		var err error
-		switch {
-		case w.schema != w.target.Schema:
-			w.values = append(append(w.values[:0], rec.Values...), record.StringValue(rec.Change.String()))
-			err = w.Add(rec.With(w.schema, w.values))
-		case rec.Change == record.Delete:
-			err = w.reject(rec, errDelete)
-		default:
-			err = w.Add(rec)
-		}
-		if err != nil {
-			return err
-		}
+func withoutDeletes(rec record.Record, _ *record.Arena) ([]record.Value, error) {
+	if rec.Change == record.Delete {
+		return nil, errDelete
 	}
-	return ctx.Err()
-}
-
-// reject hands a record back as it came, without the change column.
-func (w *filesWriter) reject(rec record.Record, reason error) error {
-	return w.target.Reject(rec.With(w.target.Schema, rec.Values[:w.target.Schema.Len()]), reason)
+	return rec.Values, nil
 }

@@ -104,7 +104,7 @@ func (e *edit) writeFiles(ctx context.Context, config datafile.Config, produce f
 		return nil, err
 	}
 	var staged []state.Staged
-	if err = produce(w.Add); err == nil {
+	if err = produce(func(rec record.Record) error { return w.Write(ctx, []record.Record{rec}) }); err == nil {
 		staged, err = w.Commit(ctx)
 	}
 	if err := errors.Join(err, w.Close()); err != nil {

@@ -68,7 +68,6 @@ type tableWriter struct {
 	mapping *shape.Mapping
 	layout  *layout.Layout
 	arena   record.Arena
-	current record.Record // as it came, for a reject
 
 	files *partition.Writer
 
@@ -107,7 +106,13 @@ func (w *tableWriter) begin(ctx context.Context, s *Sink, t *catalog.Table) erro
 	}
 	config := s.filesConfig()
 	config.Files.Staging, config.Files.Dataset = w.target.Staging, w.target.Dataset
-	config.Files.Reject = func(_ record.Record, reason error) error { return w.target.Reject(w.current, reason) }
+	config.Files.Reject = w.target.Reject
+	config.Files.Prepare = func(rec record.Record, arena *record.Arena) ([]record.Value, error) {
+		if rec.Change == record.Delete {
+			return nil, errDelete
+		}
+		return w.mapping.Row(rec.Values, arena)
+	}
 	config.Shape, config.Layout, config.Folder, config.Base = b.Shape, w.layout, folder, w.target.Name
 	w.files, err = datafile.NewWriter(ctx, config)
 	return err
@@ -183,18 +188,18 @@ var (
 	errNullKey = errors.New("a key cannot be NULL")
 )
 
-func (w *tableWriter) Write(_ context.Context, records []record.Record) error {
-	for _, w.current = range records {
+func (w *tableWriter) Write(ctx context.Context, records []record.Record) error {
+	if w.files != nil {
+		return w.files.Write(ctx, records)
+	}
+	for _, rec := range records {
 		w.arena.Reset()
-		values, err := w.values(w.current)
-		switch rec := w.current.With(w.batch.Shape.Schema, values); {
-		case err != nil:
-			err = w.target.Reject(w.current, err)
-		case w.files != nil:
-			err = w.files.Add(rec)
-		default:
+		values, err := w.values(rec)
+		if err != nil {
+			err = w.target.Reject(rec, err)
+		} else {
 			w.count++
-			err = w.changes.Write(rec)
+			err = w.changes.Write(rec.With(w.batch.Shape.Schema, values))
 		}
 		if err != nil {
 			return err
@@ -206,10 +211,6 @@ func (w *tableWriter) Write(_ context.Context, records []record.Record) error {
 // values returns a record's values in the table's types, or why it cannot have them.
 func (w *tableWriter) values(rec record.Record) (values []record.Value, err error) {
 	switch {
-	case w.files != nil && rec.Change == record.Delete:
-		return nil, errDelete
-	case w.files != nil:
-		return w.mapping.Row(rec.Values, &w.arena)
 	case rec.Change == record.Delete:
 		values = w.arena.Values(w.batch.Shape.Schema.Len())
 		for n, i := range w.key {

@@ -31,7 +31,7 @@ func Example() {
 	}
 	defer w.Close()
 	for n := range int64(5) {
-		if err := w.Add(record.New(schema, record.Int64Value(n))); err != nil {
+		if err := w.Write(ctx, []record.Record{record.New(schema, record.Int64Value(n))}); err != nil {
 			log.Fatal(err)
 		}
 	}

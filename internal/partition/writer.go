@@ -54,10 +54,13 @@ type Config struct {
 	Schema  *record.Schema
 	Dataset string
 	Staging storage.FS
-	// Reject is called during Write only.
+	// Reject is called during Write only, with a record as it came.
 	Reject func(rec record.Record, reason error) error
 
 	// The rest is optional.
+
+	// Prepare returns a record's values in Schema, or why it is rejected.
+	Prepare     func(record.Record, *record.Arena) ([]record.Value, error)
 	Compression format.Compression
 	FileBytes   int64  // the size at which a file ends; 512 MiB if zero
 	MemoryBytes int64  // for rows held back by format writers and the spill; 64 MiB if zero
@@ -75,16 +78,30 @@ type Writer struct {
 	key    []byte
 	held   int64 // the sum of the open files' held
 	files  []*file
-	spill  spill
+
+	// The batch in Write: its number, its partitions, and its prepared records.
+	batches int
+	touched []*part
+	rows    []row
+	arena   record.Arena
+
+	spill spill
 	// trial takes spilled records and throws them away. It finds those that the
 	// format refuses while they can still be rejected.
 	trial format.Writer
+}
+
+type row struct {
+	record.Record
+	next int // of its partition, in the batch
 }
 
 type part struct {
 	Partition
 	file    *file
 	spilled *chain // nil for a direct partition
+
+	batch, first, last int // the latest batch that had records of it, and where
 }
 
 // NewWriter returns a Writer, or an error if the format cannot hold the schema.
@@ -104,23 +121,48 @@ func (w *Writer) newTrial() (err error) {
 }
 
 // Write adds the records, or rejects those that the Scheme or the format refuses.
+// It takes them a partition at a time, whose buffers then stay in the cache.
 func (w *Writer) Write(ctx context.Context, records []record.Record) error {
+	w.batches++
+	w.touched, w.rows = w.touched[:0], w.rows[:0]
+	w.arena.Reset()
 	for i := range records {
-		if err := w.Add(records[i]); err != nil {
-			return err
+		w.rows = append(w.rows, row{Record: records[i]})
+		switch p, err := w.place(&w.rows[i].Record); {
+		case err != nil:
+			if err := w.cfg.Reject(records[i], err); err != nil {
+				return err
+			}
+		case p.batch == w.batches:
+			w.rows[p.last].next, p.last = i, i
+		default:
+			p.batch, p.first, p.last, w.touched = w.batches, i, i, append(w.touched, p)
+		}
+	}
+	for _, p := range w.touched {
+		for i, more := p.first, true; more; i, more = w.rows[i].next, i != p.last {
+			if err := w.add(p, &w.rows[i].Record, &records[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return ctx.Err()
 }
 
-// Add is Write for one record.
-func (w *Writer) Add(rec record.Record) error {
-	p, err := w.find(rec)
-	if err != nil {
-		return w.cfg.Reject(rec, err)
+// place prepares a record, and finds its partition.
+func (w *Writer) place(rec *record.Record) (_ *part, err error) {
+	if w.cfg.Prepare != nil {
+		if rec.Values, err = w.cfg.Prepare(*rec, &w.arena); err != nil {
+			return nil, err
+		}
+		rec.Schema = w.cfg.Schema
 	}
+	return w.find(rec)
+}
+
+func (w *Writer) add(p *part, rec, original *record.Record) (err error) {
 	if p.spilled != nil {
-		err = w.setAside(p, rec)
+		err = w.setAside(p, *rec)
 	} else {
 		err = w.write(p, rec)
 	}
@@ -128,13 +170,13 @@ func (w *Writer) Add(rec record.Record) error {
 		return nil
 	}
 	if _, refused := errors.AsType[*record.FieldError](err); refused {
-		return w.cfg.Reject(rec, err)
+		return w.cfg.Reject(*original, err)
 	}
 	return err
 }
 
-func (w *Writer) find(rec record.Record) (*part, error) {
-	key, err := w.cfg.Scheme.AppendKey(w.key[:0], rec)
+func (w *Writer) find(rec *record.Record) (*part, error) {
+	key, err := w.cfg.Scheme.AppendKey(w.key[:0], *rec)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +184,7 @@ func (w *Writer) find(rec record.Record) (*part, error) {
 	if p, ok := w.parts[string(key)]; ok {
 		return p, nil
 	}
-	described, err := w.cfg.Scheme.Partition(rec)
+	described, err := w.cfg.Scheme.Partition(*rec)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +211,7 @@ func (w *Writer) setAside(p *part, rec record.Record) error {
 	return w.spill.add(p.spilled, rec)
 }
 
-func (w *Writer) write(p *part, rec record.Record) error {
+func (w *Writer) write(p *part, rec *record.Record) error {
 	if p.file == nil {
 		f, err := createFile(w.ctx, &w.cfg, p.Partition, len(w.files))
 		if err != nil {
@@ -178,7 +220,7 @@ func (w *Writer) write(p *part, rec record.Record) error {
 		p.file, w.files = f, append(w.files, f)
 	}
 	f := p.file
-	if err := f.rows.Write(rec); err != nil {
+	if err := f.rows.Write(*rec); err != nil {
 		return f.wrap(err)
 	}
 	f.staged.Records++
@@ -252,7 +294,7 @@ func (w *Writer) endDirect(_ context.Context, start func(func() error)) error {
 // writeSpilled encodes one partition at a time, while earlier ones are synced.
 func (w *Writer) writeSpilled(ctx context.Context, start func(func() error)) error {
 	for _, c := range w.spill.chains {
-		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error { return w.write(c.part, rec) })
+		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error { return w.write(c.part, &rec) })
 		if err != nil {
 			return err
 		}

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -70,8 +70,9 @@ func (a *app) controlCommand() *cobra.Command {
 			}
 			defer response.Body.Close()
 			if response.StatusCode != http.StatusNoContent {
-				text, _ := io.ReadAll(io.LimitReader(response.Body, 1000)) // the status is the error
-				return errors.New(cmp.Or(strings.TrimSpace(string(text)), response.Status))
+				var refusal struct{ Error string }
+				_ = json.NewDecoder(response.Body).Decode(&refusal) // else the status is the error
+				return errors.New(cmp.Or(refusal.Error, response.Status))
 			}
 			return nil
 		}

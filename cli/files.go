@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weir-ingest/weir/cli/internal/gobblin"
@@ -49,7 +52,15 @@ func newFileSource(env *jobfile.Env, c fileSourceConfig) (_ source.Source, err e
 	}
 	c.Compressions, c.Times = env.Compressions(), env.Times()
 	c.Schema, err = declaredSchema(env)
-	return source.Files(env.Reader(env.On(c.On, c.Directory)), c.FilesConfig), err
+	directory := env.On(c.On, c.Directory)
+	for _, own := range env.Written(directory) {
+		if own != "." {
+			c.Exclude = append(c.Exclude, "/"+regexp.MustCompile(`[][*?{}\\]`).ReplaceAllString(own, `\$0`))
+		} else if !c.TopOnly && len(c.Include) == 0 && c.Directory != "" {
+			err = errors.Join(err, errors.New("source.filebased.data.directory is a folder that the job writes to, so it would read its own output; use another, or set source.filebased.top.only"))
+		}
+	}
+	return source.Files(env.Reader(directory), c.FilesConfig), err
 }
 
 func newFileSink(env *jobfile.Env, c fileSinkConfig) (jobfile.Sink, error) {
@@ -66,7 +77,11 @@ func (c fileSinkConfig) sink(env *jobfile.Env, encoder format.Encoder) (jobfile.
 	if len(c.PartitionBy) > 0 && (c.Granularity != "" || c.Pattern != "") && c.EpochUnit == "" {
 		env.NeedTime(c.PartitionBy[0])
 	}
-	return jobfile.Sink{Writer: writer.Files(encoder, c.FilesConfig), Publisher: publisher.Directory(env.Place(env.On(c.On, c.Directory)))}, nil
+	directory := env.On(c.On, c.Directory)
+	if env.Branch != "" && c.Directory != "" && c.Prefix == "" && slices.Contains(env.Written(directory), ".") {
+		env.Warn("data.publisher.final.dir", "branch "+env.Branch+" shares this folder with another, so a reader meets the rows of both; give each its own")
+	}
+	return jobfile.Sink{Writer: writer.Files(encoder, c.FilesConfig), Publisher: publisher.Directory(env.Place(directory))}, nil
 }
 
 // declaredSchema returns the job's source.schema, or nil.

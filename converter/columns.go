@@ -34,7 +34,7 @@ func Select(names ...string) Converter {
 
 // Drop removes the named columns. The key stays if all its columns do.
 func Drop(names ...string) Converter {
-	return builtin{inspect.Name("drop", names...), func(in *record.Schema) (Step, error) {
+	return hider{names, builtin{inspect.Name("drop", names...), func(in *record.Schema) (Step, error) {
 		dropped, err := inspect.Columns(in, names...)
 		if err != nil {
 			return Step{}, err
@@ -50,7 +50,7 @@ func Drop(names ...string) Converter {
 			return Step{}, errors.New("no column would be left")
 		}
 		return project(in, fields, columns)
-	}}
+	}}}
 }
 
 // project is the step that fills each field from a column, or with NULL for -1.

@@ -27,7 +27,7 @@ type MaskConfig struct {
 // Equal values have equal hashes, so a hashed key stays the key. A redacted key, and
 // a masked version field, are ordinary columns afterwards.
 func Mask(cfg MaskConfig, names ...string) Converter {
-	return builtin{inspect.Name("mask", names...), func(in *record.Schema) (Step, error) {
+	return hider{names, builtin{inspect.Name("mask", names...), func(in *record.Schema) (Step, error) {
 		hashed := strings.EqualFold(cfg.Method, "hash")
 		switch {
 		case !hashed && cfg.Method != "" && !strings.EqualFold(cfg.Method, "redact"):
@@ -67,7 +67,7 @@ func Mask(cfg MaskConfig, names ...string) Converter {
 			text = hex.AppendEncode(text[:0], sum)
 			return record.TextValue(a.Bytes(text)), nil
 		}), err
-	}}
+	}}}
 }
 
 // appendHashed appends what is hashed for a value. A number drops the zeros that end
@@ -86,4 +86,14 @@ func appendHashed(dst []byte, t *record.Type, v record.Value) []byte {
 		dst = bytes.TrimSuffix(bytes.TrimRight(dst, "0"), []byte("."))
 	}
 	return dst
+}
+
+// hider is an inspect.Hider.
+type hider struct {
+	names []string
+	builtin
+}
+
+func (h hider) Absent(s *record.Schema) []string {
+	return slices.DeleteFunc(slices.Clone(h.names), func(name string) bool { i, _ := inspect.Column(s, name); return i >= 0 })
 }

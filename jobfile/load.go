@@ -126,7 +126,8 @@ type loader struct {
 	labels   map[string]bool
 	branches map[string]*Env
 	times    []string
-	foreign  string // see Alias
+	written  []string // the places, as Env.whole spells them
+	foreign  string   // see Alias
 
 	problems, warnings []Problem
 	secrets            secrets
@@ -256,6 +257,10 @@ func (l *loader) applyTemplates() {
 	for naming := l.settings[key]; naming != nil; {
 		name, ok := l.read(naming)
 		if !ok || name == "" {
+			return
+		}
+		if strings.HasPrefix(name, "resource:") {
+			l.fail(naming, "%s is in one of Gobblin's jars; copy it out, and give its path", name)
 			return
 		}
 		path := l.beside(naming, strings.TrimPrefix(name, "file://"))

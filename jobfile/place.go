@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -64,7 +65,28 @@ func (e *Env) Place(location string) storage.FS {
 		e.loader.fail(e.loader.holding(location), "a place with the scheme %q can only be read", schemeOf(location))
 		return new(storage.Memory)
 	}
+	e.loader.written = append(e.loader.written, e.whole(location))
 	return place
+}
+
+// Written returns the places at or below a location to which the job writes, as far as
+// is known, as paths from there; "." is the location itself. A source is made last.
+func (e *Env) Written(location string) (below []string) {
+	top := e.whole(location)
+	for _, place := range append([]string{e.whole("file:" + e.Job.WorkDir)}, e.loader.written...) {
+		if rest, ok := strings.CutPrefix(place, top); ok {
+			below = append(below, path.Clean(rest))
+		}
+	}
+	return below
+}
+
+// whole spells a location from its root, with a slash at the end.
+func (e *Env) whole(location string) string {
+	if location = e.Locate(location); schemeOf(location) == "" || schemeOf(location) == "file" {
+		location, _ = filepath.Abs(localPath(strings.TrimPrefix(location, "file:"))) // without a current folder nothing matches
+	}
+	return strings.TrimSuffix(filepath.ToSlash(location), "/") + "/"
 }
 
 // A single letter is a Windows drive.

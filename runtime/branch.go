@@ -74,7 +74,7 @@ func newBranchRun(a *attempt, b branch) *branchRun {
 	queueBytes := a.job.config.QueueBytes
 	r := &branchRun{
 		a: a, branch: b, batchBytes: max(1, min(maxBatchBytes, queueBytes/2)), sealed: make(chan []state.Staged, 1),
-		datasets: map[string]*datasetWriter{}, clock: &a.meter.stages[b.writeAt()], converts: b.converters(b.writeAt()) > 0,
+		datasets: map[string]*datasetWriter{}, clock: &a.meter.stages[b.writeAt()], converts: len(a.job.converters(b.lane, b.writeAt())) > 0,
 	}
 	batches := max(2, queueBytes/r.batchBytes)
 	r.free, r.queue = make(chan *batch, batches), make(chan *batch, batches+1)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weir-ingest/weir/converter"
+	"github.com/weir-ingest/weir/internal/inspect"
 	"github.com/weir-ingest/weir/qualitycheck"
 	"github.com/weir-ingest/weir/record"
 )
@@ -100,6 +101,11 @@ func (c *chain) convert(i int, rec record.Record, dataset string) error {
 			step.Schema = rec.Schema
 		}
 		k.steps.put(rec.Schema, dataset, step)
+		if hider, ok := k.converter.(inspect.Hider); ok {
+			for _, name := range hider.Absent(rec.Schema) {
+				c.notes.warn(fmt.Sprintf("%s finds no column %q", c.nameOf(k.at), name), 1)
+			}
+		}
 	}
 	k.reset(rec)
 	timed := k.clock.beginRow()
@@ -227,22 +233,22 @@ func (c *chain) collect(into *tally) {
 	c.notes = tally{}
 }
 
-// converters counts the lane's converters before a place in the layout.
-func (l lane) converters(at int) (n int) {
+// converters names a lane's converters before a place in the layout.
+func (j *Job) converters(l lane, at int) (names []string) {
 	for i, s := range l.stages {
 		if l.first+i < at && s.kind == StageConvert {
-			n++
+			names = append(names, j.layout[l.first+i].Name)
 		}
 	}
-	return n
+	return names
 }
 
-// after returns the stage that follows the lane's first n converters, if it has so many.
-func (l lane) after(n int) (stage int, ok bool) {
+// after returns the stage that follows the lane's first n converters, or its end if it has fewer.
+func (l lane) after(n int) (stage int) {
 	for ; n > 0 && stage < len(l.stages); stage++ {
 		if l.stages[stage].kind == StageConvert {
 			n--
 		}
 	}
-	return stage, n == 0
+	return stage
 }

@@ -45,8 +45,8 @@ type Reject struct {
 type rejectLine struct {
 	Version int `json:"version"`
 	Reject
-	// Converters is how many converters of the trunk or branch the row had passed.
-	Converters int           `json:"converters,omitempty"`
+	// Converters names those of the trunk or branch that the row had passed.
+	Converters []string      `json:"converters,omitempty"`
 	Change     record.Change `json:"change,omitempty"`
 	Prefix     []byte        `json:"prefix_base64,omitempty"`
 	// The exact forms, where JSON cannot hold the row: its bytes, or its spool encoding.
@@ -129,7 +129,7 @@ func (w *rejectWriter) record(at int, stage Stage, unit int, rec record.Record, 
 		line.By = j.layout[at].Name
 	}
 	if l, ok := j.laneNamed(line.Branch); ok {
-		line.Converters = l.converters(at)
+		line.Converters = j.converters(l, at)
 	}
 	stored, ok := w.stored.get(rec.Schema, "")
 	t := rec.Schema.Type()

@@ -3,6 +3,7 @@ package runtime
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -165,14 +166,19 @@ func (r replayer) record(line rejectLine, schema *record.Schema) error {
 	return r.enter(line, record.Record{Schema: schema, Values: v.Values(), Origin: line.origin(), Change: line.Change})
 }
 
+const rejectedFor = "; it was rejected for: "
+
 func (r replayer) enter(line rejectLine, rec record.Record) error {
 	o, a := r.out, r.out.a
 	l, known := a.job.laneNamed(line.Branch)
-	stage, ok := l.after(line.Converters)
-	if !known || !ok {
-		return r.keep(line, fmt.Errorf("the job no longer has the branch or the converters that the row had passed; it was rejected for: %s", line.Reason))
+	stage := l.after(len(line.Converters))
+	// With other converters before that place, the row would miss some or pass some twice.
+	if !known || !slices.Equal(a.job.converters(l, l.first+stage), line.Converters) {
+		_, first, _ := strings.Cut(line.Reason, rejectedFor)
+		return r.keep(line, fmt.Errorf("the job no longer has the branch or the converters that the row had passed, %q; keep those first, and add a fix after them%s%s",
+			line.Converters, rejectedFor, cmp.Or(first, line.Reason)))
 	}
-	fromSource := line.Branch == "" && line.Converters == 0
+	fromSource := line.Branch == "" && len(line.Converters) == 0
 	if !fromSource {
 		var err error
 		if rec, err = record.Conform(rec, rec.Schema, new(record.Arena)); err != nil {

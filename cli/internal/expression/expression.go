@@ -25,7 +25,9 @@ import (
 type Expression struct {
 	text    string
 	columns []string
-	root    node
+	// optional has the columns that the expression expects to be NULL at times.
+	optional []string
+	root     node
 }
 
 // A node computes a value from those of the expression's columns.
@@ -135,6 +137,11 @@ func (e *Expression) conditional(condition, then, otherwise ast.Node) (node, err
 }
 
 func (e *Expression) binary(n *ast.BinaryNode) (node, error) {
+	if _, againstNil := n.Right.(*ast.NilNode); againstNil || n.Operator == "??" {
+		if err := e.expectNull(n.Left); err != nil {
+			return nil, err
+		}
+	}
 	switch n.Operator {
 	case "and", "&&":
 		return e.conditional(n.Left, asBool(n.Right), &ast.BoolNode{Value: false})
@@ -170,6 +177,14 @@ func (e *Expression) binary(n *ast.BinaryNode) (node, error) {
 	return nil, fmt.Errorf("the operator %s cannot be used here", n.Operator)
 }
 
+// expectNull lets the columns in a part of the expression be absent.
+func (e *Expression) expectNull(n ast.Node) error {
+	part := &Expression{text: e.text}
+	_, err := part.compile(n)
+	e.optional = append(e.optional, part.columns...)
+	return err
+}
+
 func asBool(n ast.Node) ast.Node {
 	return &ast.ConditionalNode{Cond: n, Exp1: &ast.BoolNode{Value: true}, Exp2: &ast.BoolNode{Value: false}}
 }
@@ -192,6 +207,9 @@ func (e *Expression) bind(s *record.Schema) (*bound, error) {
 			return nil, err
 		}
 		i := found[len(others)]
+		if i < 0 && !slices.Contains(e.optional, name) {
+			return nil, fmt.Errorf("there is no column %q among %v; put text in quotes, or if the column may be absent write (%[1]s ?? nil)", name, s)
+		}
 		if b.positions = append(b.positions, i); !inspect.IsKey(s, i) {
 			b.beyondKey = append(b.beyondKey, i)
 		}

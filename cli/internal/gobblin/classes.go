@@ -47,7 +47,7 @@ func Add(r *jobfile.Registry) {
 	value("source.skip.first.record", nil, "false")
 	value("data.publisher.replace.final.dir", nil, "false")
 	r.AddAlias(jobfile.Alias{Key: "data.publisher.replace.final.dir", Values: []string{"true"},
-		Refusal: "a dataset is replaced when the source takes snapshots; set source.filebased.snapshot=true or extract.table.type=snapshot_only"})
+		Refusal: "a dataset is replaced when the source takes snapshots; set source.filebased.snapshot=true for files, or extract.table.type=snapshot_only for SQL"})
 
 	const writer = "writer.builder.class"
 	files := presets{"writer.file.path.type": "default", "data.publisher.final.dir": "${work.dir}/job-output"}
@@ -116,8 +116,8 @@ func addKeys(r *jobfile.Registry) {
 		"files are staged in _weir, under the final folder": {"task.data.root.dir", "writer.staging.dir", "writer.output.dir"},
 		"files are named part-…, uniquely for each run":     {"writer.file.name"},
 		"writer.builder.class and the place decide":         {"writer.destination.type"},
-		"the first run reads everything, and later ones what is new; for a full copy each time set extract.table.type=snapshot_only": {"extract.is.full"},
-		"offsets that are gone are an error, unless kafka.accept.data.loss=true":                                                     {"reset.on.offset.out.of.range"},
+		"the first run reads everything, and later ones what is new; for a full copy each time take snapshots of the source": {"extract.is.full"},
+		"offsets that are gone are an error, unless kafka.accept.data.loss=true":                                             {"reset.on.offset.out.of.range"},
 		"cursors and times are read in their own types and zones": {
 			"source.timezone", "source.querybased.watermark.type", "converter.avro.timestamp.format", "converter.avro.date.format", "converter.avro.time.format",
 		},

@@ -37,7 +37,7 @@ type runKeys struct {
 
 	SegmentBytes   int64   `key:"task.segment.size" unit:"bytes" doc:"The size in memory of the records after which a task seals its output. The default is 1GiB."`
 	PackBytes      int64   `key:"task.pack.size" unit:"bytes" doc:"The most that small work units are packed to in one task; 1 makes each a task. The default is 256MiB."`
-	QueueBytes     int64   `key:"fork.record.queue.size" unit:"bytes" doc:"The size of the queue of each branch of each task. The default is 1MiB."`
+	QueueBytes     int64   `key:"fork.record.queue.size" unit:"bytes" doc:"The size of the queue of each branch of each task. The default is 4MiB."`
 	RowsPerSecond  float64 `key:"extract.limit.rateLimit" doc:"The most rows that are read in a second. The default is no limit."`
 	BytesPerSecond float64 `key:"extract.limit.byteRateLimit" unit:"bytes" doc:"The most bytes that are read in a second. The default is no limit."`
 

@@ -98,7 +98,9 @@ func (r *branchRun) enqueue(rec record.Record, dataset string, enter int) error 
 		}
 	}
 	b := r.filling
-	b.rows = append(b.rows, queued{b.arena.Clone(rec), dataset, enter})
+	b.rows = append(b.rows, queued{})
+	row := &b.rows[len(b.rows)-1]
+	row.rec, row.dataset, row.enter = b.arena.Clone(rec), dataset, enter
 	if b.bytes += rec.Size() + 1; b.bytes < r.batchBytes {
 		return nil
 	}

@@ -63,7 +63,7 @@ type Config struct {
 	// PackBytes is the most that small work units are packed to in one task, 256 MiB
 	// by default. 1 makes each unit a task.
 	PackBytes int64
-	// QueueBytes bounds the queue of each branch of each task; 1 MiB by default.
+	// QueueBytes bounds the queue of each branch of each task; 4 MiB by default.
 	QueueBytes int64
 
 	// RowsPerSecond and BytesPerSecond limit what the job's tasks read in one process, if set.
@@ -89,6 +89,6 @@ func (c Config) orDefault() Config {
 	c.Commit, c.Drift = cmp.Or(c.Commit, CommitFull), cmp.Or(c.Drift, DriftEvolve)
 	c.Interval, c.Backoff = cmp.Or(c.Interval, time.Minute), cmp.Or(c.Backoff, time.Second)
 	c.Parallelism, c.Retries = cmp.Or(c.Parallelism, goruntime.GOMAXPROCS(0)), cmp.Or(c.Retries, 3)
-	c.SegmentBytes, c.PackBytes, c.QueueBytes = cmp.Or(c.SegmentBytes, 1<<30), cmp.Or(c.PackBytes, 256<<20), cmp.Or(c.QueueBytes, 1<<20)
+	c.SegmentBytes, c.PackBytes, c.QueueBytes = cmp.Or(c.SegmentBytes, 1<<30), cmp.Or(c.PackBytes, 256<<20), cmp.Or(c.QueueBytes, 4<<20)
 	return c
 }

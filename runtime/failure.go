@@ -36,7 +36,9 @@ func (e *stageError) Unwrap() error { return e.error }
 
 // blame says where an error arose, unless it says so already.
 func blame(stage Stage, unit int, err error) error {
-	if _, blamed := errors.AsType[*stageError](err); blamed || err == nil {
+	if err == nil {
+		return nil
+	} else if _, blamed := errors.AsType[*stageError](err); blamed {
 		return err
 	}
 	return &stageError{error: err, stage: stage, unit: unit}

@@ -132,7 +132,7 @@ func (o *output) admit(rec record.Record, dataset string) error {
 	if named := rec.Schema.Dataset(); named != "" {
 		dataset = named
 	}
-	fitted, misfit := a.schemas.fit(rec, dataset)
+	misfit := a.schemas.fit(&rec, dataset)
 	switch {
 	case misfit != nil && failsTask(misfit):
 		return blame(StageSchema, o.index, rowError(rec.Origin, rec.String(), misfit, ""))
@@ -144,7 +144,7 @@ func (o *output) admit(rec record.Record, dataset string) error {
 	}
 	a.extract.Passed++
 	a.extract.Out++
-	return a.trunk.push(0, fitted, dataset)
+	return a.trunk.push(0, rec, dataset)
 }
 
 func (o *output) Reject(row format.BadRow) error {

@@ -12,7 +12,7 @@ import (
 type schemaSet struct {
 	a        *attempt
 	datasets map[string]*datasetSchema
-	fits     bySchema[sourceFit]
+	fits     bySchema[*sourceFit]
 	arena    record.Arena
 }
 
@@ -27,6 +27,7 @@ type datasetSchema struct {
 type sourceFit struct {
 	of      *datasetSchema
 	to      *record.Schema
+	row     *record.Type // of to
 	same    bool
 	refusal error // why the dataset's schema was not widened to hold them
 }
@@ -70,35 +71,35 @@ func (s *schemaSet) move(d *datasetSchema, to *record.Schema) {
 		s.a.scanning, s.a.out.Stale = true, true
 	}
 	s.countFilled(d, &s.a.open.Tally)
-	d.Current, d.filled, s.fits = to, make([]int64, to.Len()), bySchema[sourceFit]{}
+	d.Current, d.filled, s.fits = to, make([]int64, to.Len()), bySchema[*sourceFit]{}
 }
 
-// fit returns a record in its dataset's schema, which is valid until the next call,
-// or why it does not fit.
-func (s *schemaSet) fit(rec record.Record, dataset string) (record.Record, error) {
+// fit puts a record into its dataset's schema, until the next call, or says why it does not fit.
+func (s *schemaSet) fit(rec *record.Record, dataset string) error {
 	fit, ok := s.fits.get(rec.Schema, dataset)
 	if !ok {
 		fit = s.bind(rec.Schema, dataset)
 	}
 	failOnDrift := s.a.job.config.Drift == DriftFail
 	if fit.refusal != nil && failOnDrift {
-		return rec, fault.Fatal(fit.refusal)
+		return fault.Fatal(fit.refusal)
 	}
 	if s.a.scanning {
-		return rec, nil
+		return nil
 	}
-	if fit.same {
+	var err error
+	if fit.same && fit.row.Holds(record.StructValue(rec.Values...)) {
 		rec.Schema = fit.to
+	} else {
+		err = s.conform(rec, fit)
 	}
-	s.arena.Reset()
-	rec, err := record.Conform(rec, fit.to, &s.arena)
 	switch {
 	case err != nil && fit.refusal != nil:
-		return rec, fit.refusal
+		return fit.refusal
 	case err != nil && failOnDrift && !fit.same:
-		return rec, fault.Fatal(err)
+		return fault.Fatal(err)
 	case err != nil:
-		return rec, err
+		return err
 	}
 	d := fit.of
 	d.used, d.inSegment = true, true
@@ -107,19 +108,34 @@ func (s *schemaSet) fit(rec record.Record, dataset string) (record.Record, error
 			d.filled[i]++
 		}
 	}
-	return rec, nil
+	return nil
 }
 
-func (s *schemaSet) bind(schema *record.Schema, dataset string) sourceFit {
+// conform leaves a record that does not fit as it was.
+func (s *schemaSet) conform(rec *record.Record, fit *sourceFit) error {
+	from := *rec
+	if fit.same {
+		from.Schema = fit.to
+	}
+	s.arena.Reset()
+	fitted, err := record.Conform(from, fit.to, &s.arena)
+	if err == nil {
+		*rec = fitted
+	}
+	return err
+}
+
+func (s *schemaSet) bind(schema *record.Schema, dataset string) *sourceFit {
 	d := s.of(dataset)
 	merged := d.merge(schema, false)
-	fit := sourceFit{of: d, refusal: d.drift(merged, s.a.job.config.Drift)}
+	fit := &sourceFit{of: d, refusal: d.drift(merged, s.a.job.config.Drift)}
 	if fit.refusal == nil {
 		s.move(d, merged)
 	}
 	if fit.to = d.Current; schema.Dataset() != "" {
 		fit.to = fit.to.WithDataset(dataset)
 	}
+	fit.row = new(fit.to.Type())
 	fit.same = settledType(schema.Type()).Equal(settledType(fit.to.Type()))
 	s.fits.put(schema, dataset, fit)
 	return fit

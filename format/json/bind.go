@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,13 +72,22 @@ func (b *binder) has(i int, literal string) bool {
 	return len(b.text)-i >= len(literal) && string(b.text[i:i+len(literal)]) == literal
 }
 
+// hasKey is has for a member's key, in two comparisons if that is short.
+func (b *binder) hasKey(i int, m *member) bool {
+	if len(m.quoted) > 16 || len(b.text)-i < 16 {
+		return b.has(i, m.quoted)
+	}
+	text := b.text[i : i+16]
+	return (binary.LittleEndian.Uint64(text)^m.words[0])&m.masks[0]|(binary.LittleEndian.Uint64(text[8:])^m.words[1])&m.masks[1] == 0
+}
+
 func (b *binder) object(n *node, i int, values []record.Value) (int, error) {
 	n.visit++
 	expected := &n.first
 	c, i := b.token(i + 1)
 	for more := c != '}'; more; {
 		var err error
-		if k := *expected; k < len(n.members) && b.has(i, n.members[k].quoted) {
+		if k := *expected; k < len(n.members) && b.hasKey(i, &n.members[k]) {
 			i += len(n.members[k].quoted)
 		} else if i, err = b.find(n, i, expected); err != nil {
 			return i, err
@@ -88,10 +98,22 @@ func (b *binder) object(n *node, i int, values []record.Value) (int, error) {
 			return i, record.InField(m.name, errDuplicateKey)
 		}
 		m.seen, expected = n.visit, &m.next
-		if i, err = b.any(&m.node, i, &values[k]); err != nil {
+		switch c = b.at(i); { // the commonest cases of any, without its call
+		case c == '"' && m.Kind == record.String:
+			var text []byte
+			text, i, err = b.str(i)
+			values[k] = record.TextValue(text)
+		case c-'0' <= 9 && m.Kind != record.JSON:
+			i, err = b.number(&m.node, i, &values[k])
+		default:
+			i, err = b.any(&m.node, i, &values[k])
+		}
+		if err != nil {
 			return i, inField(m.name, err)
 		}
-		if c, i = b.token(i); c == ',' {
+		if b.at(i) == ',' && b.at(i+1) == '"' {
+			i++
+		} else if c, i = b.token(i); c == ',' {
 			_, i = b.token(i + 1)
 		} else if more = false; c != '}' {
 			return i, errSyntax

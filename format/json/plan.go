@@ -23,10 +23,11 @@ type node struct {
 
 type member struct {
 	node
-	name   string
-	quoted string // the key and its colon, as they are likely to be spelled
-	next   int    // the member that followed last time
-	seen   uint64 // the last visit to the struct that had this member
+	name         string
+	quoted       string    // the key and its colon, as they are likely to be spelled
+	words, masks [2]uint64 // its first 16 bytes
+	next         int       // the member that followed last time
+	seen         uint64    // the last visit to the struct that had this member
 }
 
 func compileSchema(s, declared *record.Schema) *node {
@@ -48,6 +49,11 @@ func compile(t record.Type, declared *record.Type) node {
 			n.members[i] = member{
 				node: compile(f.Type, declaredMember(declared, f.Name, i)),
 				name: f.Name, quoted: string(appendKey(nil, f.Name)), next: (i + 1) % len(t.Fields),
+			}
+			m := &n.members[i]
+			for at := range min(len(m.quoted), 16) {
+				m.words[at/8] |= uint64(m.quoted[at]) << (at % 8 * 8)
+				m.masks[at/8] |= 0xff << (at % 8 * 8)
 			}
 			n.index[f.Name] = i
 			if !f.Holds(record.Value{}) {

@@ -118,5 +118,6 @@ func (b *bench) kafkaToIceberg(ctx context.Context) error {
 	}
 	return b.compare(ctx, "Kafka to Iceberg: "+rows+" JSON messages",
 		b.job("Weir", t.source(), checkTime, toIceberg),
-		b.peer("confluent-kafka, pyarrow and pyiceberg", "pyiceberg_kafka", t.brokers, t.name, rows))
+		b.peer("confluent-kafka, pyarrow and pyiceberg", "pyiceberg_kafka", t.brokers, t.name, rows),
+		b.peer("Kafka Connect's Iceberg sink", "kafka_connect", t.brokers, t.name, rows).writing("untidy parquet").once())
 }

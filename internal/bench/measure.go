@@ -61,7 +61,8 @@ type contender struct {
 	name string
 	// command returns what writes under the empty folder dir.
 	command func(ctx context.Context, dir string) (*exec.Cmd, error)
-	// output is how peers.py finds the rows: "parquet", "iceberg", or "" if there are none.
+	// output is how peers.py finds the rows: "parquet", "untidy parquet" (with the
+	// rows that others reject), "iceberg", or "" if there are none.
 	output string
 	// input names the input. Contenders with one input must give the same rows.
 	input string

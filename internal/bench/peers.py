@@ -197,6 +197,64 @@ def pyiceberg_kafka(out, brokers, topic, count):
     return work
 
 
+def kafka_connect(out, brokers, topic, count):
+    """Times itself, from the start of its tasks to the commit that completes the table. Rows without a time go there too."""
+    import shutil
+    import socket
+    import subprocess
+    import confluent_kafka.admin as admin
+    from pyiceberg.transforms import HourTransform
+    lake, home = catalog(out), f"{out}/data/demo/events"
+    lake.create_namespace("demo")
+    table = lake.create_table("demo.events", arrow_schema("clicks"), location=home, properties={"write.parquet.compression-codec": "snappy"})
+    with table.update_spec() as spec:
+        spec.add_field("ts", HourTransform())
+    shutil.copy(table.metadata_location, f"{home}/metadata/v1.metadata.json")
+    name, cluster = os.path.basename(out), admin.AdminClient({"bootstrap.servers": brokers, "enable.metrics.push": False})
+    cluster.create_topics([admin.NewTopic(name, 1, 1)])[name].result()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with open(f"{out}/worker.properties", "w") as worker, open(f"{out}/sink.properties", "w") as sink:
+        worker.write(f"""bootstrap.servers={brokers}
+            listeners=http://127.0.0.1:{port}
+            offset.storage.file.filename={out}/offsets
+            plugin.discovery=only_scan
+            key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
+            value.converter=org.apache.kafka.connect.json.JsonConverter
+            value.converter.schemas.enable=false
+            consumer.max.poll.records=10000""")
+        sink.write(f"""name={name}
+            connector.class=org.apache.iceberg.connect.IcebergSinkConnector
+            tasks.max={CORES}
+            topics={topic}
+            iceberg.tables=demo.events
+            iceberg.catalog.type=hadoop
+            iceberg.catalog.warehouse=file://{out}/data
+            iceberg.control.topic={name}
+            iceberg.control.commit.interval-ms=2000
+            iceberg.kafka.auto.offset.reset=earliest
+            iceberg.kafka.bootstrap.servers={brokers}""")
+    java = subprocess.Popen(["java", "-Xmx2g", "-cp", os.environ["WEIR_TEST_CONNECT"], "org.apache.kafka.connect.cli.ConnectStandalone",
+                             worker.name, sink.name], stdout=open(f"{out}/log", "w"), stderr=subprocess.STDOUT)
+
+    def when(done):
+        for _ in range(4000):
+            if done():
+                ticks = open(f"/proc/{java.pid}/stat").read().split()[13:15]
+                return time.perf_counter(), sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+            if java.poll() is not None:
+                break
+            time.sleep(0.05)
+        sys.exit(open(f"{out}/log").read()[-3000:])
+    try:
+        start = when(lambda: "Sink task finished initialization" in open(f"{out}/log").read())
+        end = when(lambda: any(f'"total-records":"{count}"' in open(path).read() for path in glob.glob(f"{home}/metadata/v*.json")))
+    finally:
+        java.kill()
+        java.wait()
+    print(json.dumps(dict(seconds=end[0] - start[0], cpu=end[1] - start[1])))
+
+
 def lake_files(out):
     """Prints how many data files the table has, and how many of them a query for one hour opens."""
     table = catalog(out).load_table("demo.events")
@@ -211,6 +269,8 @@ def digest(out, output):
         rows = db.from_arrow(catalog(out).load_table("demo.events").scan().to_arrow())
     else:
         rows = db.read_parquet(f"{out}/data/**/*.parquet", hive_partitioning=False)
+    if output == "untidy parquet":
+        rows = rows.filter("ts IS NOT NULL")
 
     def canonical(name, t):
         if t.id.startswith("timestamp"):

@@ -2,7 +2,6 @@ package record
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,8 @@ import (
 	"time"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/weir-ingest/weir/internal/ascii"
 )
 
 const maxSmall = 1 << 53
@@ -71,28 +72,12 @@ func holdAll(fields []Field, vs []Value) bool {
 		// The commonest cases of holds, without its call.
 		switch t, v := &fields[i].Type, &vs[i]; {
 		case v.kind == t.Kind && (v.kind == Float64 || v.kind == Bool || v.kind == Int64 && uint64(v.n) <= maxSmall):
-		case v.kind == String && t.Kind == String && isASCII(unsafe.Slice((*byte)(v.p), v.n)):
+		case v.kind == String && t.Kind == String && ascii.Is(unsafe.Slice((*byte)(v.p), v.n)):
 		case !t.holds(v):
 			return false
 		}
 	}
 	return true
-}
-
-// isASCII is quicker than utf8.Valid on short text, since it has no loop over the last bytes.
-func isASCII(b []byte) bool {
-	var all uint64
-	switch n := len(b); {
-	case n >= 8:
-		for all = binary.LittleEndian.Uint64(b[n-8:]); len(b) > 8; b = b[8:] {
-			all |= binary.LittleEndian.Uint64(b)
-		}
-	case n >= 4:
-		all = uint64(binary.LittleEndian.Uint32(b) | binary.LittleEndian.Uint32(b[n-4:]))
-	case n > 0:
-		all = uint64(b[0] | b[n/2] | b[n-1])
-	}
-	return all&0x8080808080808080 == 0
 }
 
 // Conform returns r as a record of the schema to. Fields are matched by name,

@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/weir-ingest/weir/format"
+	"github.com/weir-ingest/weir/internal/ascii"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -215,7 +216,7 @@ func (c *cursor) value(dst *record.Value, n *node) {
 		} else {
 			b = c.take(c.long())
 		}
-		if n.typ.Kind == record.String && utf8.Valid(b) {
+		if n.typ.Kind == record.String && (ascii.Is(b) || utf8.Valid(b)) {
 			*dst = record.TextValue(b)
 		} else {
 			c.bytes(dst, n, b)

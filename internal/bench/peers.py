@@ -222,6 +222,7 @@ def kafka_connect(out, brokers, topic, count):
             key.converter=org.apache.kafka.connect.converters.ByteArrayConverter
             value.converter=org.apache.kafka.connect.json.JsonConverter
             value.converter.schemas.enable=false
+            offset.flush.interval.ms=500
             consumer.max.poll.records=10000""")
         sink.write(f"""name={name}
             connector.class=org.apache.iceberg.connect.IcebergSinkConnector
@@ -232,6 +233,7 @@ def kafka_connect(out, brokers, topic, count):
             iceberg.catalog.warehouse=file://{out}/data
             iceberg.control.topic={name}
             iceberg.control.commit.interval-ms=2000
+            iceberg.control.commit.timeout-ms=5000
             iceberg.kafka.auto.offset.reset=earliest
             iceberg.kafka.bootstrap.servers={brokers}""")
     java = subprocess.Popen(["java", "-Xmx2g", "-cp", os.environ["WEIR_TEST_CONNECT"], "org.apache.kafka.connect.cli.ConnectStandalone",

@@ -65,7 +65,7 @@ func (b *bench) workers(ctx context.Context) error {
 		b.onWorkers(p, "One worker", 1, job...).once(), b.onWorkers(p, "Four workers", 4, job...).once())
 }
 
-// units gives each task 10 units of one row, so that all the time is overhead.
+// units gives each task 25 units of one row, so that all the time is overhead.
 func (b *bench) units(ctx context.Context) error {
 	fmt.Fprint(b.out, "\n### The coordinator's work, on Temporal\n\n| Units | Tasks | Plan s | Commit s | Whole run s |\n|--:|--:|--:|--:|--:|\n")
 	p := new(pool)
@@ -79,7 +79,7 @@ func (b *bench) units(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r, err := b.onWorkers(p, "", 1, fromFiles+in, toParquet, "task.pack.size=2900\ntaskexecutor.threadpool.size=8").receipt(ctx, dir)
+		r, err := b.onWorkers(p, "", 1, fromFiles+in, toParquet, "task.pack.size=417000\ntaskexecutor.threadpool.size=8").receipt(ctx, dir)
 		if err != nil {
 			return err
 		} else if r.Written != int64(units) {

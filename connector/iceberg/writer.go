@@ -210,15 +210,14 @@ func (w *tableWriter) Write(ctx context.Context, records []record.Record) error 
 
 // values returns a record's values in the table's types, or why it cannot have them.
 func (w *tableWriter) values(rec record.Record) (values []record.Value, err error) {
-	switch {
-	case rec.Change == record.Delete:
+	if rec.Change == record.Delete {
 		values = w.arena.Values(w.batch.Shape.Schema.Len())
 		for n, i := range w.key {
 			if values[i], err = w.mapping.Column(i, rec.Values, &w.arena); err != nil && n < len(w.batch.Key) {
 				return nil, err
 			}
 		}
-	default:
+	} else {
 		if values, err = w.mapping.Row(rec.Values, &w.arena); err == nil {
 			err = w.layout.Check(values)
 		}

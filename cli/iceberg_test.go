@@ -71,3 +71,15 @@ iceberg.write.mode=upsert`))
 		})
 	}
 }
+
+func TestAFollowerReadsATableInTheOrderOfItsCommits(t *testing.T) {
+	s := newSite(t)
+	lake := "iceberg.warehouse=" + s.dir + "/lake"
+	for version, day := range []string{"03", "01", "02"} {
+		s.write("in/"+day+".jsonl", fmt.Sprintf(`{"id":%d,"ts":"2026-01-%sT00:00:00Z"}`, version, day))
+		s.run(s.job("writer.builder.class=iceberg", lake, "iceberg.table=demo.events", "iceberg.partition.by=day(ts)"))
+	}
+	follow := s.job("job.name=follow", "source.class=iceberg", lake, "source.iceberg.table=demo.events", "converter.classes=select", "converter.select.fields=id")
+	s.run(follow)
+	assert.Equal(t, []string{`{"id":0}`, `{"id":1}`, `{"id":2}`}, s.lines(s.out))
+}

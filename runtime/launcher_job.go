@@ -41,7 +41,10 @@ func (j *Job) Definition() map[string]string {
 		policies = append(policies, b.verdicts()...)
 	}
 	add("the stages", stages, j.rejects != nil)
-	add("the policies", j.config.Commit, j.config.Drift, j.config.Continuous, policies)
+	add("the policies", policies)
+	add("job.commit.policy", j.config.Commit)
+	add("source.schema.drift", j.config.Drift)
+	add("task.executionMode", j.config.Continuous)
 	return digests
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/weir-ingest/weir/internal/spool"
@@ -17,6 +18,7 @@ import (
 type Trial struct {
 	// Job is called at each start of the program, and makes the components anew, so
 	// that what they held in memory is lost. Pass each file system through p.FS.
+	// NewJob's rejects do not outlast a start, so a job that rejects rows needs its own.
 	// CheckCrashes sets the job's State and Spool, and closes the job.
 	Job func(p *Process) *runtime.Builder
 	// Run is how the job is run; (*runtime.Job).Run if nil.
@@ -162,7 +164,10 @@ func (w world) start(ctx context.Context, use func(context.Context, *runtime.Job
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(ctx, job), job.Close())
+	if err = use(ctx, job); errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w (each place, the rejects' too, must be made outside Trial.Job)", err)
+	}
+	return errors.Join(err, job.Close())
 }
 
 func (w world) checkNoLitter(ctx context.Context) error {

@@ -6,7 +6,9 @@ import (
 	"log"
 
 	"github.com/weir-ingest/weir/converter"
+	"github.com/weir-ingest/weir/qualitycheck"
 	"github.com/weir-ingest/weir/runtime"
+	"github.com/weir-ingest/weir/storage"
 	"github.com/weir-ingest/weir/weirtest"
 )
 
@@ -28,9 +30,12 @@ func Example() {
 func ExampleCheckCrashes() {
 	type event struct{ N int }
 	err := weirtest.CheckCrashes(context.Background(), func(context.Context) (weirtest.Trial, error) {
-		src, sink := weirtest.NewSource(event{1}), new(weirtest.Sink)
+		src, sink := weirtest.NewSource(event{1}, event{-1}), new(weirtest.Sink)
+		rejects := new(storage.Memory) // like the source and the sink, it outlasts a crash
 		return weirtest.Trial{
-			Job:       func(*weirtest.Process) *runtime.Builder { return weirtest.NewJob(src).To(sink, sink) },
+			Job: func(p *weirtest.Process) *runtime.Builder {
+				return weirtest.NewJob(src).CheckRows(qualitycheck.Range("N", 0, 9), qualitycheck.Reject).To(sink, sink).Rejects(p.FS(rejects))
+			},
 			Grow:      func(context.Context) error { src.Add(event{2}); return nil },
 			Published: func(context.Context) ([]string, error) { return sink.Lines(), nil },
 			Want:      []string{`{"N":1}`, `{"N":2}`},

@@ -94,7 +94,7 @@ func (s *Source) Plan(ctx context.Context, prev state.Snapshot) (plan state.Plan
 		if err != nil {
 			return plan, err
 		}
-		files, open = slices.SortedFunc(slices.Values(all.Data), manifest.ByLocation), all.Open
+		files, open = slices.SortedFunc(slices.Values(all.Data), manifest.ByAge), all.Open
 	} else if files, err = s.appended(ctx, t, from); err != nil {
 		return plan, fmt.Errorf("%s: %w", t.Name, err)
 	}

@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -249,3 +250,8 @@ func (s *Store) Reachable(ctx context.Context, t *catalog.Table, snapshots []tab
 
 // ByLocation orders entries by their files' locations.
 func ByLocation(a, b *Entry) int { return strings.Compare(a.FilePath(), b.FilePath()) }
+
+// ByAge orders files as they were committed.
+func ByAge(a, b *Entry) int {
+	return cmp.Or(cmp.Compare(a.entry.SequenceNum(), b.entry.SequenceNum()), ByLocation(a, b))
+}

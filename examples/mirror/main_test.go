@@ -47,10 +47,24 @@ func TestTheCopyEqualsTheTableAfterKills(t *testing.T) {
 		require.NoError(t, cmd.Start())
 		return cmd
 	}
+	// The first wait can end just because the slot is made after it began.
+	catchUp := func() {
+		for range 2 {
+			var end string
+			execute("UPDATE @ SET n = n") // so that this process, and no earlier one, moves the slot
+			require.NoError(t, conn.QueryRow(ctx, "SELECT pg_current_wal_lsn()::text").Scan(&end))
+			require.Eventually(t, func() (done bool) {
+				return conn.QueryRow(ctx, "SELECT confirmed_flush_lsn >= $1 FROM pg_replication_slots WHERE slot_name = $2", end, "weir_mirror_"+table).Scan(&done) == nil && done
+			}, 2*time.Minute, 20*time.Millisecond)
+		}
+	}
 
 	random := mathrand.New(mathrand.NewPCG(5, 6))
-	for range 12 {
+	for round := range 12 {
 		mirror := start()
+		if round%2 == 1 { // on a slow machine every kill would come before any work
+			catchUp()
+		}
 		for range 50 + random.IntN(250) {
 			a, b := random.IntN(300), random.IntN(300)
 			execute([]string{
@@ -65,14 +79,10 @@ func TestTheCopyEqualsTheTableAfterKills(t *testing.T) {
 		require.ErrorContains(t, mirror.Wait(), "killed")
 	}
 
-	var want, end string
+	var want string
 	require.NoError(t, conn.QueryRow(ctx, "SELECT string_agg(concat_ws(' ', id, n, coalesce(note, 'None')), E'\n' ORDER BY id) FROM "+table).Scan(&want))
 	mirror := start()
-	execute("UPDATE @ SET n = n") // so that this process, and no earlier one, moves the slot
-	require.NoError(t, conn.QueryRow(ctx, "SELECT pg_current_wal_lsn()::text").Scan(&end))
-	require.Eventually(t, func() (done bool) {
-		return conn.QueryRow(ctx, "SELECT confirmed_flush_lsn >= $1 FROM pg_replication_slots WHERE slot_name = $2", end, "weir_mirror_"+table).Scan(&done) == nil && done
-	}, 2*time.Minute, 20*time.Millisecond)
+	catchUp()
 	require.NoError(t, mirror.Process.Signal(os.Interrupt))
 	require.NoError(t, mirror.Wait())
 	assert.Equal(t, want+"\ncompacted: True", testenv.Python(t, `

@@ -17,17 +17,16 @@ const restartAfter = time.Minute
 
 // run is a job's turn.
 type run struct {
-	info       jobfile.Info
-	digest     string
-	continuous bool
-	began      time.Time
+	info   jobfile.Info
+	digest string
+	began  time.Time
 
 	ctx, stopping context.Context
 	cancel, stop  context.CancelFunc
 }
 
 func newRun(ctx context.Context, e *entry, now time.Time) *run {
-	r := &run{info: e.Info, digest: e.digest, continuous: e.Continuous, began: now}
+	r := &run{info: e.Info, digest: e.digest, began: now}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	r.stopping, r.stop = context.WithCancel(context.Background())
 	return r
@@ -63,7 +62,7 @@ func (s *Scheduler) execute(r *run) {
 	case e == nil || e.suspended || e.digest != r.digest:
 	case err == nil && e.runsOnce():
 		e.next = time.Time{}
-	case err != nil && e.schedule == nil && r.ctx.Err() == nil && (r.continuous || errors.Is(err, storage.ErrLocked)):
+	case err != nil && e.schedule == nil && r.ctx.Err() == nil && (r.info.Continuous || errors.Is(err, storage.ErrLocked)):
 		e.next = time.Now().Round(0).Add(restartAfter)
 	}
 }

@@ -84,7 +84,7 @@ func (s *Scheduler) Stop() {
 	defer s.mu.Unlock()
 	s.stopping = true
 	for _, r := range s.busy {
-		if r.continuous {
+		if r.info.Continuous {
 			r.stop()
 		}
 	}
@@ -107,7 +107,7 @@ func (s *Scheduler) dispatch(ctx context.Context, runs *sync.WaitGroup) (wait ti
 	}
 	now, wait, room := time.Now().Round(0), s.config.Poll, s.config.Jobs
 	for _, r := range s.busy {
-		if !r.continuous {
+		if !r.info.Continuous {
 			room--
 		}
 	}
@@ -199,7 +199,7 @@ func (s *Scheduler) suspend(e *entry, suspended bool, now time.Time) error {
 		return err
 	}
 	r := s.busy[e.Name]
-	if e.plan(m, now); suspended && r != nil && r.continuous {
+	if e.plan(m, now); suspended && r != nil && r.info.Continuous {
 		r.stop()
 	}
 	return nil

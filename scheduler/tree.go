@@ -98,7 +98,7 @@ func (t *tree) apply(paths []string) {
 	}
 	t.entries = entries
 	for name, r := range t.busy {
-		if e := entries[owners[name]]; r.continuous && (e == nil || e.digest != r.digest) {
+		if e := entries[owners[name]]; r.info.Continuous && (e == nil || e.digest != r.digest) {
 			r.stop()
 		}
 	}

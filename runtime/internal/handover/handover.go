@@ -54,8 +54,8 @@ func Unseen(place storage.FS) Refusal {
 	return Refusal(fmt.Sprintf("it does not see what the run wrote to %v; put state.store.dir, the rejects and the output on storage that all share, under one path", place))
 }
 
-// Matches returns a Refusal unless the job is the lot's.
-func (l Lot) Matches(job *runtime.Job) error {
+// Check returns a Refusal unless the job is the lot's, and sees its places.
+func (l Lot) Check(ctx context.Context, job *runtime.Job) error {
 	if l.Version != version {
 		return Refusal("it has another version of Weir")
 	}
@@ -65,14 +65,6 @@ func (l Lot) Matches(job *runtime.Job) error {
 	differing := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(part string) bool { return own[part] == l.Definition[part] })
 	if len(differing) > 0 {
 		return Refusal("its copy of the job differs in " + strings.Join(differing, ", "))
-	}
-	return nil
-}
-
-// Check returns a Refusal unless the job is the lot's, and sees its places.
-func (l Lot) Check(ctx context.Context, job *runtime.Job) error {
-	if err := l.Matches(job); err != nil {
-		return err
 	}
 	for _, place := range places(job) {
 		if _, found, err := place.Load(ctx, l.Probe); err != nil {

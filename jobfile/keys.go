@@ -10,7 +10,7 @@ import (
 // Info describes a job.
 type Info struct {
 	Name        string `key:"job.name" required:"true" doc:"The name under which the job's state and markers are kept. A job with a new name starts from the beginning."`
-	Group       string `key:"job.group" doc:"The group that the job is listed under. The default is none."`
+	Group       string `key:"job.group" doc:"A label for the job, which changes nothing about its runs. The default is none."`
 	Author      string `key:"job.author" doc:"Who looks after the job."`
 	Description string `key:"job.description" doc:"What the job is for."`
 	Schedule    string `key:"job.schedule" doc:"When a scheduler runs the job, in Quartz form or as five cron fields. The default is once."`

@@ -100,8 +100,12 @@ func (c *column) addAbsent(def, rep byte) {
 }
 
 func padded(levels []byte, length int, level byte) []byte {
-	for len(levels) < length {
-		levels = append(levels, level)
+	from := len(levels)
+	if from >= length {
+		return levels
+	}
+	for levels = append(levels, level); len(levels) < length; {
+		levels = append(levels, levels[from:from+min(len(levels)-from, length-len(levels))]...)
 	}
 	return levels
 }

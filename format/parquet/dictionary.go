@@ -2,8 +2,10 @@ package parquet
 
 import (
 	"bytes"
-	"hash/maphash"
+	"encoding/binary"
 	"math"
+	"math/bits"
+	"math/rand/v2"
 )
 
 const (
@@ -20,7 +22,7 @@ type dictionary struct {
 	plain  []byte   // the values in order, as the dictionary page holds them
 	bounds []uint32 // value i is plain[bounds[i]:bounds[i+1]]
 	slots  []uint32 // a value's number plus one, or 0; at most half full
-	seed   maphash.Seed
+	seed   uint64
 	closed bool
 }
 
@@ -31,27 +33,22 @@ func (d *dictionary) held() int64 { return int64(cap(d.plain) + 4*cap(d.bounds) 
 // page is to stay as it is. The first page with values decides for the chunk; more
 // says that other pages are likely to follow it.
 func (d *dictionary) index(dst []uint32, values []byte, width int, more bool) ([]uint32, bool) {
+	if d.slots == nil && !d.closed && len(values) > 0 {
+		if d.closed = !repeats(values, width, more); !d.closed {
+			d.seed, d.bounds, d.slots = rand.Uint64(), make([]uint32, 1, 32), make([]uint32, 256)
+		}
+	}
 	if d.closed || len(values) == 0 {
 		return dst, false
 	}
-	limit := -1
-	if d.slots == nil {
-		limit = distinctLimit(values, width, more)
-		d.seed, d.bounds, d.slots = maphash.MakeSeed(), make([]uint32, 1, 32), make([]uint32, 64)
-	}
 	for len(values) > 0 {
-		_, rest := cut(values, width)
-		value := values[:len(values)-len(rest)]
+		value := values[:sizeOf(values, width)]
 		slot := d.find(value)
 		n := *slot
 		if n == 0 {
-			if d.len() == limit {
-				*d = dictionary{closed: true}
-				return dst, false
-			}
 			n = d.add(slot, value)
 		}
-		dst, values = append(dst, n-1), rest
+		dst, values = append(dst, n-1), values[len(value):]
 	}
 	if len(d.plain) > dictionaryBytes {
 		d.closed, d.slots = true, nil
@@ -59,25 +56,60 @@ func (d *dictionary) index(dst []uint32, values []byte, width int, more bool) ([
 	return dst, true
 }
 
-// distinctLimit returns how many distinct values a first page may have: half of them
-// or, if more pages follow, what as many draws from a full dictionary would give.
-func distinctLimit(values []byte, width int, more bool) int {
-	count := 0
+// sizeOf returns the size of the first of the PLAIN values, with its length.
+func sizeOf(values []byte, width int) int {
+	if width == 0 {
+		return 4 + int(binary.LittleEndian.Uint32(values))
+	}
+	return width
+}
+
+// repeats reports whether a first page is worth a dictionary: if at most half of its
+// values are distinct or, where more pages follow, no more than as many draws from a
+// full dictionary would give. It counts them by the bits that their hashes set.
+func repeats(values []byte, width int, more bool) bool {
+	const size = 1 << 16
+	var seen [size / 64]uint64
+	count, set := 0, 0
 	for rest := values; len(rest) > 0; count++ {
-		_, rest = cut(rest, width)
+		value := rest[:sizeOf(rest, width)]
+		bit := hash(value, 0) % size
+		seen[bit/64] |= 1 << (bit % 64)
+		rest = rest[len(value):]
 	}
-	full := float64(min(dictionaryValues, dictionaryBytes*count/len(values)))
-	if !more || full == 0 {
-		return count / 2
+	for _, word := range seen {
+		set += bits.OnesCount64(word)
 	}
-	return max(count/2, int(-full*math.Expm1(-float64(count)/full)))
+	distinct, limit := int(-size*math.Log1p(-float64(set)/size)), count/2
+	if full := float64(min(dictionaryValues, dictionaryBytes*count/len(values))); more && full > 0 {
+		limit = max(limit, int(-full*math.Expm1(-float64(count)/full)))
+	}
+	return distinct <= limit
+}
+
+// hash takes at least four bytes. On short values it is several times as quick as
+// hash/maphash, which also has no seed that gives the same file in every run.
+func hash(value []byte, seed uint64) uint64 {
+	mix := func(n uint64) uint64 {
+		hi, lo := bits.Mul64(n^0x2d358dccaa6c78a5, 0x9e3779b97f4a7c15)
+		return hi ^ lo
+	}
+	n := len(value)
+	if n < 8 {
+		return mix(mix(seed ^ uint64(binary.LittleEndian.Uint32(value)) ^ uint64(binary.LittleEndian.Uint32(value[n-4:]))<<32))
+	}
+	last := binary.LittleEndian.Uint64(value[n-8:])
+	for ; len(value) > 8; value = value[8:] {
+		seed = mix(seed ^ binary.LittleEndian.Uint64(value))
+	}
+	return mix(mix(seed ^ last))
 }
 
 func (d *dictionary) value(n uint32) []byte { return d.plain[d.bounds[n-1]:d.bounds[n]] }
 
 // find returns the slot that holds value, or the free one where it belongs.
 func (d *dictionary) find(value []byte) *uint32 {
-	for i := maphash.Bytes(d.seed, value); ; i++ {
+	for i := hash(value, d.seed); ; i++ {
 		slot := &d.slots[i&uint64(len(d.slots)-1)]
 		if *slot == 0 || bytes.Equal(d.value(*slot), value) {
 			return slot

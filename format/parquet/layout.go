@@ -54,6 +54,9 @@ func (l *layout) members(members []record.Field, path []string, def, rep int) ([
 // member lays out one field, whose parent is present at the levels def and rep.
 func (l *layout) member(t *record.Type, path []string, def, rep int) (field, schema.Node, error) {
 	f := field{name: path[len(path)-1], typ: t, kind: t.Kind, optional: t.Nullable || t.Kind == record.Null}
+	if f.simple = t.Kind; t.Kind.Nested() || t.Kind == record.Decimal {
+		f.simple = math.MaxUint8
+	}
 	repetition := parquet.Repetitions.Required
 	if f.optional {
 		repetition = parquet.Repetitions.Optional

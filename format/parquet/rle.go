@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 )
@@ -11,7 +12,12 @@ func appendLevels(dst, levels []byte, maxLevel byte) []byte {
 		return dst
 	}
 	start := len(dst) + 4
-	dst = appendHybrid(append(dst, 0, 0, 0, 0), levels, bits.Len8(maxLevel))
+	dst = append(dst, 0, 0, 0, 0)
+	if n := len(levels); n > 0 && bytes.Equal(levels[1:], levels[:n-1]) { // one run, as without NULLs
+		dst = append(binary.AppendUvarint(dst, uint64(n)<<1), levels[0])
+	} else {
+		dst = appendHybrid(dst, levels, bits.Len8(maxLevel))
+	}
 	binary.LittleEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
 	return dst
 }
@@ -25,7 +31,7 @@ func appendHybrid[T byte | uint32](dst []byte, ns []T, width int) []byte {
 			dst = binary.AppendUvarint(dst, uint64(n)<<1)
 			dst = binary.LittleEndian.AppendUint32(dst, uint32(ns[0]))[:len(dst)+(width+7)/8]
 		} else {
-			for n = 8; n < len(ns) && runLength(ns[n:min(n+8, len(ns))]) < 8; {
+			for n = 8; n < len(ns) && !isRun(ns[n:]); {
 				n += 8
 			}
 			dst = binary.AppendUvarint(dst, uint64(n/8)<<1|1)
@@ -37,6 +43,15 @@ func appendHybrid[T byte | uint32](dst []byte, ns []T, width int) []byte {
 		ns = ns[n:]
 	}
 	return dst
+}
+
+// isRun reports whether the first eight numbers are equal, without a branch for each.
+func isRun[T byte | uint32](ns []T) bool {
+	if len(ns) < 8 {
+		return false
+	}
+	n := ns[0]
+	return (n^ns[1])|(n^ns[2])|(n^ns[3])|(n^ns[4])|(n^ns[5])|(n^ns[6])|(n^ns[7]) == 0
 }
 
 func runLength[T byte | uint32](ns []T) int {

@@ -10,6 +10,7 @@ import (
 // field takes the values of one field apart into columns.
 type field struct {
 	kind     record.Kind
+	simple   record.Kind // the kind if that is all there is to check, else none
 	optional bool
 	def, rep byte    // the levels at which the field has a value
 	column   *column // nil if nested
@@ -22,7 +23,7 @@ type field struct {
 func check(fields []field, values []record.Value) error {
 	for i := range fields {
 		f, v := &fields[i], &values[i]
-		if v.Kind() == f.kind && f.column != nil && f.kind != record.Decimal || v.IsNull() && f.optional {
+		if v.Kind() == f.simple || v.IsNull() && f.optional {
 			continue
 		}
 		if err := f.check(v); err != nil {

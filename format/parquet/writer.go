@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -40,27 +41,32 @@ type Writer struct {
 
 // Write implements format.Writer.
 func (w *Writer) Write(rec record.Record) error {
+	_, err := w.WriteRows([][]record.Value{rec.Values})
+	return err
+}
+
+// WriteRows writes the values of the first few records, a column at a time, which is
+// quicker than Write. It returns how many, and any error as Write would for the next.
+func (w *Writer) WriteRows(rows [][]record.Value) (n int, err error) {
 	if w.err != nil {
-		return w.err
+		return 0, w.err
 	}
-	if len(rec.Values) != len(w.fields) {
-		return fmt.Errorf("the record has %d values, and the Parquet file %d columns", len(rec.Values), len(w.fields))
-	}
-	if err := check(w.fields, rec.Values); err != nil {
-		return err
-	}
-	for i := range w.fields {
-		if f, v := &w.fields[i], &rec.Values[i]; f.column != nil && !v.IsNull() {
-			f.column.addValue(v, 0) // the common case of shred, without its call
-		} else {
-			f.shred(v, 0)
+	for ; n < min(len(rows), runRows); n++ {
+		if len(rows[n]) != len(w.fields) {
+			err = fmt.Errorf("the record has %d values, and the Parquet file %d columns", len(rows[n]), len(w.fields))
+			break
+		}
+		if err = check(w.fields, rows[n]); err != nil {
+			break
 		}
 	}
-	w.rows++
-	if w.held >= w.rowGroupBytes {
-		return w.Flush()
+	for i := range w.fields {
+		w.fields[i].shredRun(rows[:n], i)
 	}
-	return nil
+	if w.rows += n; w.held >= w.rowGroupBytes {
+		err = cmp.Or(w.Flush(), err)
+	}
+	return n, err
 }
 
 // Buffered implements format.Buffering. It is the capacity of the buffers that the

@@ -22,6 +22,7 @@ type file struct {
 
 	rows       format.Writer
 	buffering  format.Buffering // rows, or nil
+	batching   batching         // rows, or nil
 	compressor io.WriteCloser   // or nil
 	buf        *bufio.Writer
 	upload     storage.Upload
@@ -49,7 +50,26 @@ func createFile(ctx context.Context, cfg *Config, p Partition, n int) (*file, er
 		return nil, errors.Join(f.wrap(err), f.discard(ctx, cfg.Staging))
 	}
 	f.buffering, _ = f.rows.(format.Buffering)
+	f.batching, _ = f.rows.(batching)
 	return f, nil
+}
+
+// batching is a format.Writer that takes the values of several records at once.
+type batching interface {
+	// WriteRows writes the first n rows, at least one unless the error is about the next.
+	WriteRows(rows [][]record.Value) (n int, err error)
+}
+
+// write writes a record, or as many rows of a run that starts with it as the format
+// takes at once. It returns how many.
+func (f *file) write(first record.Record, run [][]record.Value) (n int, err error) {
+	if f.batching != nil && run != nil {
+		n, err = f.batching.WriteRows(run)
+	} else if err = f.rows.Write(first); err == nil {
+		n = 1
+	}
+	f.staged.Records += int64(n)
+	return n, f.wrap(err)
 }
 
 func (f *file) Write(p []byte) (int, error) {
@@ -104,7 +124,7 @@ func (f *file) end() error {
 		f.staged.Extra, err = f.extra(f.rows)
 	}
 	if err == nil {
-		f.rows, f.buffering, f.buf = nil, nil, nil
+		f.rows, f.buffering, f.batching, f.buf = nil, nil, nil, nil
 	}
 	return f.wrap(err)
 }

@@ -79,21 +79,21 @@ type Writer struct {
 	held   int64 // the sum of the open files' held
 	files  []*file
 
-	// The batch in Write: its number, its partitions, and its prepared records.
-	batches int
-	touched []*part
-	rows    []row
-	arena   record.Arena
+	// The batch in Write: its number, its partitions, and for each record its
+	// prepared values and the next one of its partition.
+	batches  int
+	touched  []*part
+	prepared [][]record.Value
+	next     []int
+	arena    record.Arena
+	// One partition's values in the batch, and where they stand in it.
+	run    [][]record.Value
+	places []int
 
 	spill spill
 	// trial takes spilled records and throws them away. It finds those that the
 	// format refuses while they can still be rejected.
 	trial format.Writer
-}
-
-type row struct {
-	record.Record
-	next int // of its partition, in the batch
 }
 
 type part struct {
@@ -124,55 +124,66 @@ func (w *Writer) newTrial() (err error) {
 // It takes them a partition at a time, whose buffers then stay in the cache.
 func (w *Writer) Write(ctx context.Context, records []record.Record) error {
 	w.batches++
-	w.touched, w.rows = w.touched[:0], w.rows[:0]
+	w.touched = w.touched[:0]
+	w.prepared, w.next = slices.Grow(w.prepared[:0], len(records))[:len(records)], slices.Grow(w.next[:0], len(records))[:len(records)]
 	w.arena.Reset()
 	for i := range records {
-		w.rows = append(w.rows, row{Record: records[i]})
-		switch p, err := w.place(&w.rows[i].Record); {
+		switch p, err := w.place(&records[i], &w.prepared[i]); {
 		case err != nil:
 			if err := w.cfg.Reject(records[i], err); err != nil {
 				return err
 			}
 		case p.batch == w.batches:
-			w.rows[p.last].next, p.last = i, i
+			w.next[p.last], p.last = i, i
 		default:
 			p.batch, p.first, p.last, w.touched = w.batches, i, i, append(w.touched, p)
 		}
 	}
 	for _, p := range w.touched {
-		for i, more := p.first, true; more; i, more = w.rows[i].next, i != p.last {
-			if err := w.add(p, &w.rows[i].Record, &records[i]); err != nil {
-				return err
-			}
+		w.run, w.places = w.run[:0], w.places[:0]
+		for i, more := p.first, true; more; i, more = w.next[i], i != p.last {
+			w.run, w.places = append(w.run, w.prepared[i]), append(w.places, i)
+		}
+		if err := w.add(p, records); err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
 }
 
-// place prepares a record, and finds its partition.
-func (w *Writer) place(rec *record.Record) (_ *part, err error) {
-	if w.cfg.Prepare != nil {
-		if rec.Values, err = w.cfg.Prepare(*rec, &w.arena); err != nil {
-			return nil, err
-		}
-		rec.Schema = w.cfg.Schema
+// place prepares a record's values, and finds its partition.
+func (w *Writer) place(rec *record.Record, values *[]record.Value) (_ *part, err error) {
+	if w.cfg.Prepare == nil {
+		*values = rec.Values
+		return w.find(rec)
 	}
-	return w.find(rec)
+	if *values, err = w.cfg.Prepare(*rec, &w.arena); err != nil {
+		return nil, err
+	}
+	return w.find(new(rec.With(w.cfg.Schema, *values)))
 }
 
-func (w *Writer) add(p *part, rec, original *record.Record) (err error) {
-	if p.spilled != nil {
-		err = w.setAside(p, *rec)
-	} else {
-		err = w.write(p, rec)
+// add writes the run of a partition.
+func (w *Writer) add(p *part, records []record.Record) error {
+	for done := 0; done < len(w.run); {
+		first := records[w.places[done]].With(w.cfg.Schema, w.run[done])
+		var n int
+		var err error
+		if p.spilled != nil {
+			n, err = w.setAside(p, first)
+		} else {
+			n, err = w.write(p, first, w.run[done:])
+		}
+		done += n
+		if _, refused := errors.AsType[*record.FieldError](err); refused {
+			err = w.cfg.Reject(records[w.places[done]], err)
+			done++
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		return nil
-	}
-	if _, refused := errors.AsType[*record.FieldError](err); refused {
-		return w.cfg.Reject(*original, err)
-	}
-	return err
+	return nil
 }
 
 func (w *Writer) find(rec *record.Record) (*part, error) {
@@ -199,31 +210,37 @@ func (w *Writer) find(rec *record.Record) (*part, error) {
 	return p, nil
 }
 
-func (w *Writer) setAside(p *part, rec record.Record) error {
+func (w *Writer) setAside(p *part, rec record.Record) (n int, err error) {
 	if b, ok := w.trial.(format.Buffering); ok && b.Buffered() > trialBytes {
 		if err := w.newTrial(); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	if err := w.trial.Write(rec); err != nil {
-		return err
+		return 0, err
 	}
-	return w.spill.add(p.spilled, rec)
+	return 1, w.spill.add(p.spilled, rec)
 }
 
-func (w *Writer) write(p *part, rec *record.Record) error {
+// write is file.write for a partition's file, which it begins and ends as needed.
+func (w *Writer) write(p *part, first record.Record, run [][]record.Value) (int, error) {
 	if p.file == nil {
 		f, err := createFile(w.ctx, &w.cfg, p.Partition, len(w.files))
 		if err != nil {
-			return err
+			return 0, err
 		}
 		p.file, w.files = f, append(w.files, f)
 	}
-	f := p.file
-	if err := f.rows.Write(*rec); err != nil {
-		return f.wrap(err)
+	n, err := p.file.write(first, run)
+	if _, refused := errors.AsType[*record.FieldError](err); err == nil || refused {
+		err = cmp.Or(w.keepBounds(p), err)
 	}
-	f.staged.Records++
+	return n, err
+}
+
+// keepBounds holds the limits of file size and memory, after a write to a partition.
+func (w *Writer) keepBounds(p *part) error {
+	f := p.file
 	w.held += f.measure()
 	if f.size+f.held >= w.cfg.FileBytes {
 		if err := w.roll(p); err != nil {
@@ -294,7 +311,10 @@ func (w *Writer) endDirect(_ context.Context, start func(func() error)) error {
 // writeSpilled encodes one partition at a time, while earlier ones are synced.
 func (w *Writer) writeSpilled(ctx context.Context, start func(func() error)) error {
 	for _, c := range w.spill.chains {
-		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error { return w.write(c.part, &rec) })
+		err := w.spill.each(ctx, c, w.cfg.Schema, func(rec record.Record) error {
+			_, err := w.write(c.part, rec, nil)
+			return err
+		})
 		if err != nil {
 			return err
 		}

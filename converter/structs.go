@@ -35,7 +35,7 @@ func Filter[T any](keep func(T) bool) Converter {
 // For a Delete that holds only its key, fn gets zero values in the other fields,
 // and only the key and version of its result are kept.
 func Map[T, U any](fn func(T) (U, error)) Converter {
-	return builtin{inspect.Name("map", inspect.TypeName[T](), inspect.TypeName[U]()), func(in *record.Schema) (Step, error) {
+	return lasting{builtin{inspect.Name("map", inspect.TypeName[T](), inspect.TypeName[U]()), func(in *record.Schema) (Step, error) {
 		m, err := newMapping[T, U](in, fn == nil, true)
 		if err != nil {
 			return Step{}, err
@@ -51,8 +51,13 @@ func Map[T, U any](fn func(T) (U, error)) Converter {
 			}
 			return m.emit(rec, &out, emit)
 		}}, nil
-	}}
+	}}}
 }
+
+// lasting is a built-in that is inspect.Lasting.
+type lasting struct{ builtin }
+
+func (lasting) OutputsLast() {}
 
 // FlatMap is Map for any number of outputs. Since they would share the input's key,
 // only U's tags declare one.

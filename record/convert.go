@@ -73,6 +73,7 @@ func holdAll(fields []Field, vs []Value) bool {
 		switch t, v := &fields[i].Type, &vs[i]; {
 		case v.kind == t.Kind && (v.kind == Float64 || v.kind == Bool || v.kind == Int64 && uint64(v.n) <= maxSmall):
 		case v.kind == String && t.Kind == String && ascii.Is(unsafe.Slice((*byte)(v.p), v.n)):
+		case v.kind == Timestamp && t.Kind == Timestamp && v.zoned == t.Zoned && v.aux == 0 && !t.Nanos:
 		case !t.holds(v):
 			return false
 		}
@@ -80,11 +81,14 @@ func holdAll(fields []Field, vs []Value) bool {
 	return true
 }
 
+// Holds reports whether the values are a row of the schema as they stand; see Type.Holds.
+func (s *Schema) Holds(values []Value) bool { return holdAll(s.Fields(), values) }
+
 // Conform returns r as a record of the schema to. Fields are matched by name,
 // missing ones become NULL, and values go through Convert. In a Delete any field
 // may be NULL. The result may share memory with r and with the arena.
 func Conform(r Record, to *Schema, a *Arena) (Record, error) {
-	if r.Schema == to && holdAll(to.Fields(), r.Values) {
+	if r.Schema == to && to.Holds(r.Values) {
 		return r, nil
 	}
 	vs, err := convertFields(r.Values, r.Schema.Fields(), to.Fields(), a, r.Change == Delete)

@@ -54,8 +54,8 @@ func (r Record) Get(name string) Value {
 
 // Clone returns a copy that shares no lent memory with r.
 func (r Record) Clone() Record {
-	var a Arena
-	return a.Clone(r)
+	r.Values = new(Arena).CloneValues(r.Values)
+	return r
 }
 
 // Size estimates the memory that the record's values take.
@@ -70,15 +70,20 @@ func (r Record) String() string { return string(r.AppendJSON(nil)) }
 type Arena struct {
 	values []Value
 	bytes  []byte
+	size   int64
 }
 
 // Reset takes back everything that the arena handed out.
-func (a *Arena) Reset() { a.values, a.bytes = a.values[:0], a.bytes[:0] }
+func (a *Arena) Reset() { a.values, a.bytes, a.size = a.values[:0], a.bytes[:0], 0 }
+
+// Size returns the memory that the arena has handed out since Reset.
+func (a *Arena) Size() int64 { return a.size }
 
 // Values returns n NULLs to fill.
 func (a *Arena) Values(n int) []Value {
 	vs := take(&a.values, n)
 	clear(vs)
+	a.size += int64(n) * valueSize
 	return vs
 }
 
@@ -86,6 +91,7 @@ func (a *Arena) Values(n int) []Value {
 func (a *Arena) Bytes(b []byte) []byte {
 	c := take(&a.bytes, len(b))
 	copy(c, b)
+	a.size += int64(len(b))
 	return c
 }
 
@@ -100,20 +106,20 @@ func take[T any](block *[]T, n int) []T {
 	return (*block)[used : used+n : used+n]
 }
 
-// Clone returns a copy of r that is valid until Reset.
-func (a *Arena) Clone(r Record) Record {
-	r.Values = a.cloneValues(r.Values)
-	return r
-}
-
-func (a *Arena) cloneValues(vs []Value) []Value {
+// CloneValues returns a copy of the values, and of all that they point to, that is valid until Reset.
+func (a *Arena) CloneValues(vs []Value) []Value {
 	out := take(&a.values, len(vs))
-	copy(out, vs)
-	for i := range out {
-		if v := &out[i]; v.kind.hasBytes() {
-			v.p = unsafe.Pointer(unsafe.SliceData(a.Bytes(unsafe.Slice((*byte)(v.p), v.n))))
-		} else if v.kind.Nested() {
-			v.p = unsafe.Pointer(unsafe.SliceData(a.cloneValues(v.Values())))
+	a.size += int64(len(vs)) * valueSize
+	for i := range vs {
+		from, to := &vs[i], &out[i]
+		to.n, to.tag = from.n, from.tag
+		switch {
+		case from.kind.hasBytes():
+			to.p = unsafe.Pointer(unsafe.SliceData(a.Bytes(unsafe.Slice((*byte)(from.p), from.n))))
+		case from.kind.Nested():
+			to.p = unsafe.Pointer(unsafe.SliceData(a.CloneValues(from.Values())))
+		default:
+			to.p = from.p
 		}
 	}
 	return out

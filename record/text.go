@@ -187,8 +187,20 @@ func parseDate(s string) (days int64, ok bool) {
 	if century|year|month|day < 0 || s[4] != '-' || s[7] != '-' || month < 1 || month > 12 || day < 1 {
 		return 0, false
 	}
-	t := time.Date(century*100+year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return t.Unix() / secondsPerDay, day <= 28 || t.Day() == day
+	year += century * 100
+	first := firstOfMonth(year, month)
+	return first + int64(day-1), day <= 28 || first+int64(day) <= firstOfMonth(year, month+1)
+}
+
+// firstOfMonth returns the days from 1970-01-01 to a month from 1 to 13, of a year from 0.
+func firstOfMonth(year, month int) int64 {
+	// Years start in March here, which puts a leap day last, and 400 years early, which keeps them positive.
+	y, m := uint(year+400), uint(month-3)
+	if month < 3 {
+		y, m = y-1, m+12
+	}
+	const epoch = 719468 + 146097
+	return int64(y*365+y/4-y/100+y/400+(153*m+2)/5) - epoch
 }
 
 // parseClock reads the hh:mm[:ss[.fraction]] that s starts with.

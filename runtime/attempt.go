@@ -136,10 +136,10 @@ func closeIfCloser(ex extractor.Extractor, err *error) {
 func (a *attempt) full() bool { return a.open.Bytes >= a.job.config.SegmentBytes || a.due.Load() }
 
 // route ends the trunk: it queues a record for its branches.
-func (a *attempt) route(rec record.Record, dataset string) error {
+func (a *attempt) route(rec *record.Record, dataset string) error {
 	j := a.job
 	if j.operator == nil {
-		return a.branches[0].enqueue(rec, dataset, 0)
+		return a.branches[0].queue.add(rec, dataset, 0)
 	}
 	route, ok := a.routes.get(rec.Schema, dataset)
 	if !ok {
@@ -156,18 +156,18 @@ func (a *attempt) route(rec record.Record, dataset string) error {
 	a.forked.In++
 	clock := &a.meter.stages[j.forkAt]
 	timed := clock.beginRow()
-	set, err := route(rec)
+	set, err := route(*rec)
 	if timed {
 		clock.endRow()
 	}
 	if err != nil {
-		return a.trunk.refuse(j.forkAt, &a.forked, rec, dataset, err)
+		return a.trunk.refuse(j.forkAt, &a.forked, *rec, dataset, err)
 	}
 	before := a.forked.Out
 	for i, b := range a.branches {
 		if set.Has(i) {
 			a.forked.Out++
-			if err := b.enqueue(rec, dataset, 0); err != nil {
+			if err := b.queue.add(rec, dataset, 0); err != nil {
 				return err
 			}
 		}
@@ -183,7 +183,7 @@ func (a *attempt) route(rec record.Record, dataset string) error {
 // dispatch sends on the branches' part-filled batches, so that a batch has rows of one unit.
 func (a *attempt) dispatch() error {
 	for _, b := range a.branches {
-		if err := b.dispatch(); err != nil {
+		if err := b.queue.dispatch(); err != nil {
 			return err
 		}
 	}
@@ -238,7 +238,7 @@ func (a *attempt) commitWriters(seg *segment) error {
 	a.meter.wait.begin()
 	defer a.meter.wait.end()
 	for _, b := range a.branches {
-		b.queue <- nil // a full queue leaves room for this
+		b.queue.full <- nil // a full queue leaves room for this
 	}
 	for _, b := range a.branches {
 		select {

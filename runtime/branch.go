@@ -11,33 +11,13 @@ import (
 	"github.com/weir-ingest/weir/writer"
 )
 
-// maxBatchBytes keeps a batch within a core's cache.
-const maxBatchBytes = 256 << 10
-
-// batch is rows of one unit on their way to a branch.
-type batch struct {
-	rows  []queued
-	arena record.Arena
-	bytes int64
-	unit  int
-}
-
-type queued struct {
-	rec     record.Record
-	dataset string
-	enter   int // the branch's stage at which it enters; not 0 only in a replay
-}
-
 // branchRun is a branch at work in one attempt. The trunk's goroutine fills batches,
 // and the branch's own passes them through its chain to its writers.
 type branchRun struct {
 	a *attempt
 	branch
-	batchBytes int64
-	filling    *batch
-	free       chan *batch
-	queue      chan *batch // nil asks for a seal
-	sealed     chan []state.Staged
+	queue  *queue
+	sealed chan []state.Staged
 
 	chain    *chain
 	converts bool
@@ -50,10 +30,10 @@ type branchRun struct {
 	clock    *stageMeter
 
 	// Records wait here for one writer.
-	pending      []record.Record
-	pendingFor   *datasetWriter
-	pendingBytes int64
-	arena        record.Arena
+	pending    []record.Record
+	pendingFor *datasetWriter
+	batchBytes int64
+	arena      record.Arena
 }
 
 // datasetWriter is a branch's output to one dataset.
@@ -71,49 +51,12 @@ type writerFit struct {
 }
 
 func newBranchRun(a *attempt, b branch) *branchRun {
-	queueBytes := a.job.config.QueueBytes
 	r := &branchRun{
-		a: a, branch: b, batchBytes: max(1, min(maxBatchBytes, queueBytes/2)), sealed: make(chan []state.Staged, 1),
+		a: a, branch: b, queue: newQueue(a), sealed: make(chan []state.Staged, 1),
 		datasets: map[string]*datasetWriter{}, clock: &a.meter.stages[b.writeAt()], converts: len(a.job.converters(b.lane, b.writeAt())) > 0,
 	}
-	batches := max(2, queueBytes/r.batchBytes)
-	r.free, r.queue = make(chan *batch, batches), make(chan *batch, batches+1)
-	for range batches {
-		r.free <- new(batch)
-	}
-	r.chain = newChain(a, b.lane, r.write)
+	r.batchBytes, r.chain = r.queue.batchBytes, newChain(a, b.lane, r.write)
 	return r
-}
-
-// enqueue copies a record into the queue, and waits while that is full.
-func (r *branchRun) enqueue(rec record.Record, dataset string, enter int) error {
-	if r.filling == nil {
-		r.a.meter.wait.begin()
-		select {
-		case r.filling = <-r.free:
-		case <-r.a.ctx.Done():
-		}
-		if r.a.meter.wait.end(); r.filling == nil {
-			return context.Cause(r.a.ctx)
-		}
-	}
-	b := r.filling
-	b.rows = append(b.rows, queued{})
-	row := &b.rows[len(b.rows)-1]
-	row.rec, row.dataset, row.enter = b.arena.Clone(rec), dataset, enter
-	if b.bytes += rec.Size() + 1; b.bytes < r.batchBytes {
-		return nil
-	}
-	return r.dispatch()
-}
-
-func (r *branchRun) dispatch() error {
-	if r.filling != nil {
-		r.filling.unit = r.a.trunk.unit
-		r.queue <- r.filling
-		r.filling = nil
-	}
-	return context.Cause(r.a.ctx)
 }
 
 // loop is the branch's goroutine. It ends with the attempt, or ends the attempt.
@@ -124,7 +67,7 @@ func (r *branchRun) loop() {
 			select {
 			case <-r.a.ctx.Done():
 				return nil
-			case b := <-r.queue:
+			case b := <-r.queue.full:
 				if b == nil {
 					err = r.seal()
 				} else {
@@ -146,50 +89,79 @@ func (r *branchRun) loop() {
 
 func (r *branchRun) consume(b *batch) error {
 	r.chain.unit = b.unit
-	for i := range b.rows {
-		row := &b.rows[i]
-		if err := r.chain.push(row.enter, row.rec, row.dataset); err != nil {
+	rest := b.records
+	for _, run := range b.runs {
+		if err := r.pass(run, rest[:run.count]); err != nil {
 			return err
 		}
-		if r.converts && r.a.ctx.Err() != nil {
-			return nil //nolint:nilerr // the attempt has the cause already
-		}
+		rest = rest[run.count:]
 	}
 	if err := r.flush(); err != nil {
 		return err
 	}
-	b.rows, b.bytes = b.rows[:0], 0
-	b.arena.Reset()
-	r.free <- b
+	b.reset()
+	r.queue.free <- b
 	return nil
 }
 
-// write ends the branch's chain.
-func (r *branchRun) write(rec record.Record, dataset string) error {
-	r.flow.In++
-	fit, ok := r.fits.get(rec.Schema, dataset)
-	if !ok {
-		var err error
-		if fit, err = r.bind(rec.Schema, dataset); err != nil {
+// pass sends a run through the chain, or all at once to its writer if nothing is to be done on the way.
+func (r *branchRun) pass(run recordRun, records []record.Record) error {
+	if len(r.chain.links) == 0 {
+		fit, err := r.turnTo(run.schema, run.dataset)
+		if err != nil {
 			return err
+		}
+		if fit.same {
+			r.flow.In += int64(len(records))
+			from := len(r.pending)
+			r.pending = append(r.pending, records...)
+			for i := from; i < len(r.pending); i++ {
+				r.pending[i].Schema = fit.to.schema
+			}
+			return nil
 		}
 	}
-	if fit.to != r.pendingFor || r.pendingBytes >= r.batchBytes {
-		if err := r.flush(); err != nil {
+	for i := range records {
+		if err := r.chain.push(run.enter, &records[i], run.dataset); err != nil {
 			return err
 		}
+		if r.converts && r.a.ctx.Err() != nil {
+			return context.Cause(r.a.ctx)
+		}
+	}
+	return nil
+}
+
+// turnTo prepares for pending records of a schema.
+func (r *branchRun) turnTo(schema *record.Schema, dataset string) (fit writerFit, err error) {
+	fit, ok := r.fits.get(schema, dataset)
+	if !ok {
+		if fit, err = r.bind(schema, dataset); err != nil {
+			return fit, err
+		}
+	}
+	if fit.to != r.pendingFor || r.converts && r.arena.Size() >= r.batchBytes {
+		err = r.flush()
 		r.pendingFor = fit.to
 	}
+	return fit, err
+}
+
+// write ends the branch's chain.
+func (r *branchRun) write(lent *record.Record, dataset string) error {
+	r.flow.In++
+	fit, err := r.turnTo(lent.Schema, dataset)
+	if err != nil {
+		return err
+	}
+	rec := *lent
 	if r.converts { // a step's outputs last until its next input only
-		rec = r.arena.Clone(rec)
-		r.pendingBytes += rec.Size()
+		rec.Values = r.arena.CloneValues(rec.Values)
 	}
 	if fit.same {
 		rec.Schema = fit.to.schema
-	} else if fitted, err := record.Conform(rec, fit.to.schema, &r.arena); err != nil {
-		return r.chain.refuse(r.writeAt(), &r.flow, rec, dataset, err)
-	} else {
-		rec = fitted
+	} else if rec, err = record.Conform(rec, fit.to.schema, &r.arena); err != nil {
+		return r.chain.refuse(r.writeAt(), &r.flow, *lent, dataset, err)
 	}
 	r.pending = append(r.pending, rec)
 	return nil
@@ -217,7 +189,7 @@ func (r *branchRun) bind(schema *record.Schema, dataset string) (writerFit, erro
 // flush hands the pending records to their writer.
 func (r *branchRun) flush() (err error) {
 	defer func() {
-		r.pending, r.pendingBytes = r.pending[:0], 0
+		r.pending = r.pending[:0]
 		r.arena.Reset()
 	}()
 	d, n := r.pendingFor, int64(len(r.pending))

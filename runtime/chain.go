@@ -15,7 +15,7 @@ type chain struct {
 	a     *attempt
 	lane  lane
 	links []*link
-	next  func(rec record.Record, dataset string) error
+	next  func(rec *record.Record, dataset string) error
 	unit  int // that the records are from
 	notes tally
 }
@@ -26,28 +26,30 @@ type link struct {
 	at     int // in the layout
 	flow   flow
 	clock  *stageMeter
-	steps  bySchema[converter.Step]
+	steps  bySchema[*converter.Step]
 	checks bySchema[func(record.Record) error]
 
 	// A step's outputs wait here until it has succeeded.
-	input   record.Record
+	input   *record.Record
 	outputs []record.Record
 	arena   record.Arena
 	emit    func(record.Record)
+	lasting bool // they need no copy
 }
 
-func newChain(a *attempt, l lane, next func(record.Record, string) error) *chain {
+func newChain(a *attempt, l lane, next func(*record.Record, string) error) *chain {
 	c := &chain{a: a, lane: l, next: next}
 	for i, s := range l.stages {
 		k := &link{stage: s, at: l.first + i, clock: &a.meter.stages[l.first+i]}
 		k.emit = k.hold
+		_, k.lasting = s.converter.(inspect.Lasting)
 		c.links = append(c.links, k)
 	}
 	return c
 }
 
 // push sends a record through the links from the given one on.
-func (c *chain) push(from int, rec record.Record, dataset string) error {
+func (c *chain) push(from int, rec *record.Record, dataset string) error {
 	for i := from; i < len(c.links); i++ {
 		k := c.links[i]
 		k.flow.In++
@@ -63,7 +65,7 @@ func (c *chain) push(from int, rec record.Record, dataset string) error {
 	return c.next(rec, dataset)
 }
 
-func (c *chain) check(k *link, rec record.Record, dataset string) (passed bool, err error) {
+func (c *chain) check(k *link, rec *record.Record, dataset string) (passed bool, err error) {
 	check, ok := k.checks.get(rec.Schema, dataset)
 	if !ok {
 		if check, err = k.policy.Bind(rec.Schema); err != nil {
@@ -72,7 +74,7 @@ func (c *chain) check(k *link, rec record.Record, dataset string) (passed bool, 
 		k.checks.put(rec.Schema, dataset, check)
 	}
 	timed := k.clock.beginRow()
-	reason := check(rec)
+	reason := check(*rec)
 	if timed {
 		k.clock.endRow()
 	}
@@ -80,7 +82,7 @@ func (c *chain) check(k *link, rec record.Record, dataset string) (passed bool, 
 	case reason == nil:
 		return true, nil
 	case k.action == qualitycheck.Reject || failsTask(reason):
-		return false, c.refuse(k.at, &k.flow, rec, dataset, reason)
+		return false, c.refuse(k.at, &k.flow, *rec, dataset, reason)
 	case k.action == qualitycheck.Warn:
 		c.notes.warn("rows did not pass "+c.nameOf(k.at), 1)
 		return true, nil
@@ -89,15 +91,15 @@ func (c *chain) check(k *link, rec record.Record, dataset string) (passed bool, 
 	return false, &stageError{error: err, stage: StageCheck, unit: c.unit, policy: true}
 }
 
-func (c *chain) convert(i int, rec record.Record, dataset string) error {
+func (c *chain) convert(i int, rec *record.Record, dataset string) error {
 	k := c.links[i]
 	step, ok := k.steps.get(rec.Schema, dataset)
 	if !ok {
-		var err error
-		if step, err = k.converter.Bind(c.a.ctx, rec.Schema); err != nil {
+		bound, err := k.converter.Bind(c.a.ctx, rec.Schema)
+		if err != nil {
 			return c.failed(k.at, err)
 		}
-		if step.Schema == nil {
+		if step = &bound; step.Schema == nil {
 			step.Schema = rec.Schema
 		}
 		k.steps.put(rec.Schema, dataset, step)
@@ -109,7 +111,7 @@ func (c *chain) convert(i int, rec record.Record, dataset string) error {
 	}
 	k.reset(rec)
 	timed := k.clock.beginRow()
-	err := step.Convert(rec, k.emit)
+	err := step.Convert(*rec, k.emit)
 	if err == nil {
 		err = k.validate(step)
 	}
@@ -118,7 +120,7 @@ func (c *chain) convert(i int, rec record.Record, dataset string) error {
 	}
 	switch {
 	case err != nil:
-		return c.refuse(k.at, &k.flow, rec, dataset, err)
+		return c.refuse(k.at, &k.flow, *rec, dataset, err)
 	case len(k.outputs) == 0:
 		k.flow.Filtered++
 	default:
@@ -127,25 +129,25 @@ func (c *chain) convert(i int, rec record.Record, dataset string) error {
 	return c.release(i, dataset)
 }
 
-func (k *link) reset(input record.Record) {
+func (k *link) reset(input *record.Record) {
 	k.input, k.outputs = input, k.outputs[:0]
 	k.arena.Reset()
 }
 
 // isInput reports whether an output is the input itself, which outlives the step and is known to be valid.
-func (k *link) isInput(rec record.Record) bool {
+func (k *link) isInput(rec *record.Record) bool {
 	in := k.input.Values
 	return len(in) > 0 && len(rec.Values) == len(in) && &rec.Values[0] == &in[0]
 }
 
 func (k *link) hold(rec record.Record) {
-	if !k.isInput(rec) {
-		rec = k.arena.Clone(rec)
+	if !k.lasting && !k.isInput(&rec) {
+		rec.Values = k.arena.CloneValues(rec.Values)
 	}
 	k.outputs = append(k.outputs, rec)
 }
 
-func (k *link) validate(step converter.Step) (err error) {
+func (k *link) validate(step *converter.Step) (err error) {
 	for i := range k.outputs {
 		rec := &k.outputs[i]
 		if rec.Schema == nil {
@@ -154,7 +156,7 @@ func (k *link) validate(step converter.Step) (err error) {
 		if rec.Origin.Source == "" {
 			rec.Origin = k.input.Origin
 		}
-		if rec.Schema == k.input.Schema && rec.Change == k.input.Change && k.isInput(*rec) {
+		if rec.Schema == k.input.Schema && rec.Change == k.input.Change && k.isInput(rec) || rec.Schema.Holds(rec.Values) {
 			continue
 		}
 		if *rec, err = record.Conform(*rec, rec.Schema, &k.arena); err != nil {
@@ -168,8 +170,8 @@ func (k *link) validate(step converter.Step) (err error) {
 func (c *chain) release(i int, dataset string) error {
 	k := c.links[i]
 	k.flow.Out += int64(len(k.outputs))
-	for _, rec := range k.outputs {
-		to := dataset
+	for n := range k.outputs {
+		rec, to := &k.outputs[n], dataset
 		if named := rec.Schema.Dataset(); named != "" {
 			to = named
 		}
@@ -187,7 +189,7 @@ func (c *chain) flush() error {
 			if bound.value.Flush == nil {
 				continue
 			}
-			k.reset(record.Record{})
+			k.reset(new(record.Record))
 			err := bound.value.Flush(k.emit)
 			if err == nil {
 				err = k.validate(bound.value)

@@ -78,11 +78,14 @@ func (f failure) err() error {
 func guard(fn func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fault.Fatal(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+			err = panicked(p)
 		}
 	}()
 	return fn()
 }
+
+// panicked takes what recover returned.
+func panicked(p any) error { return fault.Fatal(fmt.Errorf("panic: %v\n%s", p, debug.Stack())) }
 
 // failsTask reports whether an error about one row is not that row's fault.
 func failsTask(err error) bool { return fault.IsTransient(err) || fault.IsFatal(err) }

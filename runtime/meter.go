@@ -65,12 +65,42 @@ type meter struct {
 	extract    span // all the extractor's goroutine does, less what follows
 	wait       span
 	stages     []stageMeter // parallel to the layout
+
+	// The extractor's goroutine has these to itself.
+	unshown, stride int64
+	shownAt         time.Duration
+	_               cachePad
+}
+
+// countRead counts a row. An atomic write waits for all that the row wrote before it,
+// so rows that follow each other closely are shown several at a time.
+func (m *meter) countRead() {
+	if m.unshown++; m.unshown >= m.stride {
+		m.pace()
+	}
+}
+
+func (m *meter) pace() {
+	now := time.Since(m.extract.origin)
+	if now-m.shownAt < time.Duration(m.unshown)*quickStep {
+		m.stride = min(m.stride+1, sampleStride)
+	} else {
+		m.stride = 0
+	}
+	m.shownAt = now
+	m.showRead()
+}
+
+// showRead brings read up to date.
+func (m *meter) showRead() {
+	m.read.Add(m.unshown)
+	m.unshown = 0
 }
 
 type stageMeter struct {
 	span
 	written, rejected atomic.Int64
-	_                 [64]byte // neighbours belong to other goroutines
+	_                 cachePad
 }
 
 func newMeter(j *Job) *meter {
@@ -85,6 +115,7 @@ func newMeter(j *Job) *meter {
 
 // rewind sets the counts back to what is sealed. Times stay.
 func (m *meter) rewind(j *Job, sealed tally, done int64) {
+	m.unshown = 0
 	m.done.Store(done)
 	m.read.Store(sealed.counts(j).Read)
 	for i := range m.stages {

@@ -20,6 +20,7 @@ type output struct {
 	unit  state.WorkUnit
 	err   error // the first that was returned to the extractor
 	rows  int64
+	rec   record.Record // that is being emitted; stages take its address, which is cheaper than a copy
 
 	watermark []byte // the last, or nil
 	moved     bool   // it is beyond the last sealed one
@@ -59,6 +60,7 @@ func (o *output) read(ctx context.Context) error {
 		err = errors.New("the extractor ended with rows after its last Advance, which the next run would read again")
 	}
 	o.account()
+	o.a.meter.showRead()
 	o.a.meter.done.Store(o.doneBefore + o.unit.Size)
 	return blame(StageExtract, o.index, err)
 }
@@ -96,7 +98,7 @@ func (o *output) enter(size int64) error {
 	o.memory += size
 	a.open.Bytes += size
 	a.extract.In++
-	a.meter.read.Add(1)
+	a.meter.countRead()
 	return nil
 }
 
@@ -108,23 +110,34 @@ func (o *output) keep(err error) error {
 }
 
 func (o *output) Emit(rec record.Record) error {
-	if err := o.enter(rec.Size()); err != nil {
+	o.rec = rec
+	if err := o.enter(o.rec.Size()); err != nil {
 		return err
 	}
-	if rec.Origin.Source == "" {
-		rec.Origin = record.Origin{Source: o.unit.Key, Position: o.rows}
+	if o.rec.Origin.Source == "" {
+		o.rec.Origin = record.Origin{Source: o.unit.Key, Position: o.rows}
 	}
-	return o.through(func() error { return o.admit(rec, o.a.spec.Dataset) })
+	return o.admit(o.a.spec.Dataset)
 }
 
-// through runs stages for a row. A panic in one must not pass for the extractor's
+// admit runs the stages for rec. A panic in one must not pass for the extractor's
 // own failure, after which a segment may be sealed.
-func (o *output) through(stages func() error) error {
-	return o.keep(blame(StageConvert, o.index, guard(stages)))
+func (o *output) admit(dataset string) (err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			err = panicked(recover())
+		}
+		if err != nil {
+			err = o.keep(blame(StageConvert, o.index, err))
+		}
+	}()
+	err, returned = o.fitAndPush(&o.rec, dataset), true
+	return err
 }
 
-// admit fits a record to its dataset's schema, and sends it down the trunk.
-func (o *output) admit(rec record.Record, dataset string) error {
+// fitAndPush fits a record to its dataset's schema, and sends it down the trunk.
+func (o *output) fitAndPush(rec *record.Record, dataset string) error {
 	a := o.a
 	if rec.Schema == nil {
 		return blame(StageExtract, o.index, errors.New("the extractor emitted a record without a schema"))
@@ -132,7 +145,7 @@ func (o *output) admit(rec record.Record, dataset string) error {
 	if named := rec.Schema.Dataset(); named != "" {
 		dataset = named
 	}
-	misfit := a.schemas.fit(&rec, dataset)
+	misfit := a.schemas.fit(rec, dataset)
 	switch {
 	case misfit != nil && failsTask(misfit):
 		return blame(StageSchema, o.index, rowError(rec.Origin, rec.String(), misfit, ""))
@@ -140,7 +153,7 @@ func (o *output) admit(rec record.Record, dataset string) error {
 		return nil
 	case misfit != nil:
 		a.extract.Rejected++
-		return a.rejects.record(0, StageSchema, o.index, rec, dataset, misfit)
+		return a.rejects.record(0, StageSchema, o.index, *rec, dataset, misfit)
 	}
 	a.extract.Passed++
 	a.extract.Out++
@@ -164,6 +177,7 @@ func (o *output) Reject(row format.BadRow) error {
 		return nil
 	}
 	o.a.extract.Rejected++
+	o.a.meter.showRead()
 	return o.keep(o.a.rejects.raw(o.index, row))
 }
 

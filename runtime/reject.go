@@ -132,13 +132,12 @@ func (w *rejectWriter) record(at int, stage Stage, unit int, rec record.Record, 
 		line.Converters = j.converters(l, at)
 	}
 	stored, ok := w.stored.get(rec.Schema, "")
-	t := rec.Schema.Type()
 	if !ok {
 		stored.text, _ = json.Marshal(rec.Schema) // a schema always encodes
-		stored.hasJSON = holdsJSON(&t)
+		stored.hasJSON = holdsJSON(new(rec.Schema.Type()))
 		w.stored.put(rec.Schema, "", stored)
 	}
-	if line.Schema = stored.text; stored.hasJSON || !t.Holds(record.StructValue(rec.Values...)) {
+	if line.Schema = stored.text; stored.hasJSON || !rec.Schema.Holds(rec.Values) {
 		line.RecordExact = spool.Append(nil, rec)
 	}
 	return w.add(at, unit, rec.Origin, line, reason)

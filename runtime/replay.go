@@ -188,20 +188,20 @@ func (r replayer) enter(line rejectLine, rec record.Record) error {
 	if err := o.enter(rec.Size()); err != nil {
 		return err
 	}
-	return o.through(func() error {
-		if fromSource {
-			return o.admit(rec, line.Dataset)
-		}
-		if a.scanning {
-			return nil
-		}
-		a.extract.Passed++
-		a.extract.Out++
+	switch o.rec = rec; {
+	case fromSource:
+		return o.admit(line.Dataset)
+	case a.scanning:
+		return nil
+	}
+	a.extract.Passed++
+	a.extract.Out++
+	return o.keep(blame(StageConvert, o.index, guard(func() error {
 		if line.Branch == "" {
-			return a.trunk.push(stage, rec, line.Dataset)
+			return a.trunk.push(stage, &o.rec, line.Dataset)
 		}
-		return a.branches[a.job.branchIndex(line.Branch)].enqueue(rec, line.Dataset, stage)
-	})
+		return a.branches[a.job.branchIndex(line.Branch)].queue.add(&o.rec, line.Dataset, stage)
+	})))
 }
 
 // keep rejects a line again as it stands.

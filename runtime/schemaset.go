@@ -20,14 +20,15 @@ type datasetSchema struct {
 	bounds
 	// used is set once the task has passed on a record, and inSegment once the open segment has.
 	used, inSegment bool
-	filled          []int64 // for each field of Current
+	// The records of Current that are not yet in a tally, and their NULLs by field.
+	rows  int64
+	nulls []int64
 }
 
 // sourceFit says how records of one schema become records of their dataset's.
 type sourceFit struct {
 	of      *datasetSchema
 	to      *record.Schema
-	row     *record.Type // of to
 	same    bool
 	refusal error // why the dataset's schema was not widened to hold them
 }
@@ -44,7 +45,7 @@ func (s *schemaSet) of(dataset string) *datasetSchema {
 			d.Current, d.used = sealed, true
 		}
 		d.used = d.used || s.a.scanning && d.Current != nil
-		d.filled = make([]int64, d.Current.Len())
+		d.nulls = make([]int64, d.Current.Len())
 		s.datasets[dataset] = d
 	}
 	return d
@@ -71,7 +72,7 @@ func (s *schemaSet) move(d *datasetSchema, to *record.Schema) {
 		s.a.scanning, s.a.out.Stale = true, true
 	}
 	s.countFilled(d, &s.a.open.Tally)
-	d.Current, d.filled, s.fits = to, make([]int64, to.Len()), bySchema[*sourceFit]{}
+	d.Current, d.nulls, s.fits = to, make([]int64, to.Len()), bySchema[*sourceFit]{}
 }
 
 // fit puts a record into its dataset's schema, until the next call, or says why it does not fit.
@@ -88,7 +89,7 @@ func (s *schemaSet) fit(rec *record.Record, dataset string) error {
 		return nil
 	}
 	var err error
-	if fit.same && fit.row.Holds(record.StructValue(rec.Values...)) {
+	if fit.same && fit.to.Holds(rec.Values) {
 		rec.Schema = fit.to
 	} else {
 		err = s.conform(rec, fit)
@@ -103,9 +104,10 @@ func (s *schemaSet) fit(rec *record.Record, dataset string) error {
 	}
 	d := fit.of
 	d.used, d.inSegment = true, true
-	for i := range rec.Values {
-		if !rec.Values[i].IsNull() {
-			d.filled[i]++
+	d.rows++
+	for i, values := 0, rec.Values; i < len(values); i++ {
+		if values[i].IsNull() {
+			d.nulls[i]++
 		}
 	}
 	return nil
@@ -135,7 +137,6 @@ func (s *schemaSet) bind(schema *record.Schema, dataset string) *sourceFit {
 	if fit.to = d.Current; schema.Dataset() != "" {
 		fit.to = fit.to.WithDataset(dataset)
 	}
-	fit.row = new(fit.to.Type())
 	fit.same = settledType(schema.Type()).Equal(settledType(fit.to.Type()))
 	s.fits.put(schema, dataset, fit)
 	return fit
@@ -144,10 +145,11 @@ func (s *schemaSet) bind(schema *record.Schema, dataset string) *sourceFit {
 func (s *schemaSet) countFilled(d *datasetSchema, into *tally) {
 	for i, f := range d.Current.Fields() {
 		if d.inSegment {
-			count(&into.Filled, f.Name, d.filled[i])
+			count(&into.Filled, f.Name, d.rows-d.nulls[i])
 		}
-		d.filled[i] = 0
+		d.nulls[i] = 0
 	}
+	d.rows = 0
 }
 
 // collect notes in a segment which schemas its records have.

@@ -137,7 +137,7 @@ func TestASlowSinkHoldsTheSourceBack(t *testing.T) {
 		src := &spans{units: []span{{"", 1, 10_000, 0}}, before: func(context.Context, int64) error { read.Add(1); return nil }}
 		release := make(chan struct{})
 		stuck, sink := checkedSpool(func(record.Record) error { <-release; return nil }), new(weirtest.Sink)
-		job := build(t, weirtest.NewJob(src).To(stuck, sink).Config(runtime.Config{QueueBytes: 100 * itemBytes()}))
+		job := build(t, weirtest.NewJob(src).To(stuck, sink).Config(runtime.Config{QueueBytes: 100 * (itemBytes() + 64)}))
 		go func() {
 			time.Sleep(time.Minute)
 			assert.InDelta(t, 100, read.Load(), 5)

@@ -2,7 +2,6 @@ package json
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,81 +71,12 @@ func (b *binder) has(i int, literal string) bool {
 	return len(b.text)-i >= len(literal) && string(b.text[i:i+len(literal)]) == literal
 }
 
-// hasKey is has for a member's key, in two comparisons if that is short.
-func (b *binder) hasKey(i int, m *member) bool {
-	if len(m.quoted) > 16 || len(b.text)-i < 16 {
-		return b.has(i, m.quoted)
-	}
-	text := b.text[i : i+16]
-	return (binary.LittleEndian.Uint64(text)^m.words[0])&m.masks[0]|(binary.LittleEndian.Uint64(text[8:])^m.words[1])&m.masks[1] == 0
-}
-
-func (b *binder) object(n *node, i int, values []record.Value) (int, error) {
-	n.visit++
-	expected := &n.first
-	c, i := b.token(i + 1)
-	for more := c != '}'; more; {
-		var err error
-		if k := *expected; k < len(n.members) && b.hasKey(i, &n.members[k]) {
-			i += len(n.members[k].quoted)
-		} else if i, err = b.find(n, i, expected); err != nil {
-			return i, err
-		}
-		k := *expected
-		m := &n.members[k]
-		if m.seen == n.visit {
-			return i, record.InField(m.name, errDuplicateKey)
-		}
-		m.seen, expected = n.visit, &m.next
-		switch c = b.at(i); { // the commonest cases of any, without its call
-		case c == '"' && m.Kind == record.String:
-			var text []byte
-			text, i, err = b.str(i)
-			values[k] = record.TextValue(text)
-		case c-'0' <= 9 && m.Kind != record.JSON:
-			i, err = b.number(&m.node, i, &values[k])
-		default:
-			i, err = b.any(&m.node, i, &values[k])
-		}
-		if err != nil {
-			return i, inField(m.name, err)
-		}
-		if b.at(i) == ',' && b.at(i+1) == '"' {
-			i++
-		} else if c, i = b.token(i); c == ',' {
-			_, i = b.token(i + 1)
-		} else if more = false; c != '}' {
-			return i, errSyntax
-		}
-	}
-	for _, k := range n.required {
-		if values[k].IsNull() {
-			return i, record.InField(n.members[k].name, errNull)
-		}
-	}
-	return i + 1, nil
-}
-
 // inField spares the allocation for a row that merely crosses the window's end.
 func inField(name string, err error) error {
 	if malformed(err) {
 		return err
 	}
 	return record.InField(name, err)
-}
-
-// find reads a key that is not the expected one, and expects it from now on.
-func (b *binder) find(n *node, i int, expected *int) (int, error) {
-	key, i, err := b.key(i)
-	if err != nil {
-		return i, err
-	}
-	k, ok := n.index[string(columnName(key))]
-	if !ok {
-		return i, record.InField(string(key), errUnknownKey)
-	}
-	*expected = k
-	return i, nil
 }
 
 // key reads a key and its colon.

@@ -17,17 +17,15 @@ type node struct {
 	members  []member // of a struct
 	index    map[string]int
 	required []int
-	first    int    // the member that came first last time
+	first    lead   // what came first last time
 	visit    uint64 // counts the objects that were read
 }
 
 type member struct {
 	node
-	name         string
-	quoted       string    // the key and its colon, as they are likely to be spelled
-	words, masks [2]uint64 // its first 16 bytes
-	next         int       // the member that followed last time
-	seen         uint64    // the last visit to the struct that had this member
+	name string
+	next lead   // what followed last time
+	seen uint64 // the last visit to the struct that had this member
 }
 
 func compileSchema(s, declared *record.Schema) *node {
@@ -46,15 +44,7 @@ func compile(t record.Type, declared *record.Type) node {
 	case record.Struct:
 		n.members, n.index = make([]member, len(t.Fields)), make(map[string]int, len(t.Fields))
 		for i, f := range t.Fields {
-			n.members[i] = member{
-				node: compile(f.Type, declaredMember(declared, f.Name, i)),
-				name: f.Name, quoted: string(appendKey(nil, f.Name)), next: (i + 1) % len(t.Fields),
-			}
-			m := &n.members[i]
-			for at := range min(len(m.quoted), 16) {
-				m.words[at/8] |= uint64(m.quoted[at]) << (at % 8 * 8)
-				m.masks[at/8] |= 0xff << (at % 8 * 8)
-			}
+			n.members[i] = member{node: compile(f.Type, declaredMember(declared, f.Name, i)), name: f.Name}
 			n.index[f.Name] = i
 			if !f.Holds(record.Value{}) {
 				n.required = append(n.required, i)

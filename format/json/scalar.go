@@ -14,20 +14,37 @@ import (
 	"github.com/weir-ingest/weir/record"
 )
 
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// plainEnd passes over text eight bytes at a time, up to a quote, a backslash, a
+// control or a non-ASCII byte, or until fewer than eight are left.
+func plainEnd(text []byte, i int) int {
+	for ; i+8 <= len(text); i += 8 {
+		if found := stops(binary.LittleEndian.Uint64(text[i : i+8])); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	return i
+}
+
+func stops(w uint64) uint64 {
+	return (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones) | (w - ones*' ') | w) & highs
+}
+
+// leadingDigits returns the number that the first of eight bytes spell, and how many they are.
+func leadingDigits(w uint64) (n uint64, count int) {
+	w ^= ones * '0'
+	count = bits.TrailingZeros64(((w+ones*(0x7f-9))|w)&highs) / 8
+	w = w << (64 - 8*uint(count)) * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	return (w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff) * (10000<<32 + 1) >> 32, count
+}
+
 // str reads a string. One without escapes is a view of the text.
 func (b *binder) str(i int) ([]byte, int, error) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	text, end := b.text, i+1
-	// Eight bytes at a time, up to a quote, a backslash, a control or a non-ASCII byte.
-	for ; end+8 <= len(text); end += 8 {
-		w := binary.LittleEndian.Uint64(text[end:])
-		quotes, slashes := w^(ones*'"'), w^(ones*'\\')
-		if stops := ((quotes - ones) | (slashes - ones) | (w - ones*' ') | w) & highs; stops != 0 {
-			if end += bits.TrailingZeros64(stops) / 8; text[end] == '"' {
-				return text[i+1 : end], end + 1, nil
-			}
-			break
-		}
+	text := b.text
+	end := plainEnd(text, i+1)
+	if b.at(end) == '"' {
+		return text[i+1 : end], end + 1, nil
 	}
 	escaped := false
 	for ; b.at(end) != '"'; end++ {

@@ -95,7 +95,7 @@ func (a *assembler) pushLeaf(c *cursor, rep int16) error {
 	}
 	if c.rep > 0 {
 		// The row may go on in the next page, which takes this one's memory.
-		v = a.arena.Clone(record.Record{Values: c.values[c.used-1 : c.used]}).Values[0]
+		v = a.arena.CloneValues(c.values[c.used-1 : c.used])[0]
 	}
 	a.stack = append(a.stack, v)
 	return nil

@@ -70,7 +70,8 @@ func clickRing() (*record.Schema, func() record.Record) {
 	var arena record.Arena
 	ring, at := make([]record.Record, 1<<16), 0
 	for i := range ring {
-		ring[i] = arena.Clone(next())
+		ring[i] = next()
+		ring[i].Values = arena.CloneValues(ring[i].Values)
 	}
 	return schema, func() record.Record {
 		at++

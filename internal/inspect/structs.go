@@ -66,3 +66,7 @@ func (r *Reader[T]) Partial(rec record.Record) bool {
 	}
 	return nulls > 0 && nulls == len(r.others)
 }
+
+// Lasting marks a converter whose step leaves each output as it is until its next
+// input, so that the runtime need not copy it.
+type Lasting interface{ OutputsLast() }

@@ -109,18 +109,24 @@ func take[T any](block *[]T, n int) []T {
 // CloneValues returns a copy of the values, and of all that they point to, that is valid until Reset.
 func (a *Arena) CloneValues(vs []Value) []Value {
 	out := take(&a.values, len(vs))
-	a.size += int64(len(vs)) * valueSize
+	copy(out, vs)
+	text, grown := a.bytes, int64(len(vs))*valueSize
 	for i := range vs {
-		from, to := &vs[i], &out[i]
-		to.n, to.tag = from.n, from.tag
-		switch {
-		case from.kind.hasBytes():
-			to.p = unsafe.Pointer(unsafe.SliceData(a.Bytes(unsafe.Slice((*byte)(from.p), from.n))))
-		case from.kind.Nested():
-			to.p = unsafe.Pointer(unsafe.SliceData(a.CloneValues(from.Values())))
-		default:
-			to.p = from.p
+		switch v := &vs[i]; {
+		case counted[v.kind] != 0:
+			n := int(v.n)
+			if cap(text)-len(text) <= n { // so that even an empty copy points within the block
+				text = make([]byte, 0, max(n+1, 2*cap(text)))
+			}
+			spare := text[len(text):cap(text)]
+			copy(spare, unsafe.Slice((*byte)(v.p), n))
+			out[i].p, text, grown = unsafe.Pointer(unsafe.SliceData(spare)), text[:len(text)+n], grown+v.n
+		case v.kind.Nested():
+			a.bytes = text
+			out[i].p = unsafe.Pointer(unsafe.SliceData(a.CloneValues(v.Values())))
+			text = a.bytes
 		}
 	}
+	a.bytes, a.size = text, a.size+grown
 	return out
 }

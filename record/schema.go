@@ -12,6 +12,7 @@ import (
 type Schema struct {
 	spec  schemaSpec
 	index map[string]int
+	check rowCheck
 }
 
 type schemaSpec struct {
@@ -41,7 +42,7 @@ func newSchema(spec schemaSpec) (*Schema, error) {
 		return nil, err
 	}
 	spec.Fields = slices.Clip(slices.Clone(spec.Fields))
-	s := &Schema{spec: spec, index: make(map[string]int, len(spec.Fields))}
+	s := &Schema{spec: spec, index: make(map[string]int, len(spec.Fields)), check: newRowCheck(spec.Fields)}
 	for i, f := range spec.Fields {
 		s.index[f.Name] = i
 	}

@@ -231,12 +231,14 @@ func (v Value) Equal(w Value) bool {
 
 const valueSize = int64(unsafe.Sizeof(Value{}))
 
+// counted is all ones for the kinds whose n counts bytes, so that sizeOf need not branch.
+var counted = [256]int64{String: -1, Bytes: -1, UUID: -1, JSON: -1}
+
 func sizeOf(vs []Value) int64 {
 	n := int64(len(vs)) * valueSize
 	for i := range vs {
-		if v := &vs[i]; v.kind.hasBytes() {
-			n += v.n
-		} else if v.kind.Nested() {
+		v := &vs[i]
+		if n += v.n & counted[v.kind]; v.kind.Nested() {
 			n += sizeOf(v.Values())
 		}
 	}

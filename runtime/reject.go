@@ -3,7 +3,6 @@ package runtime
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,44 +22,6 @@ const (
 	rejectExtension = ".jsonl"
 	shownBytes      = 300
 )
-
-// Reject is a row that was set aside, as one line of a rejects file holds it. It has
-// Raw if the source could not read the row, and Record otherwise.
-type Reject struct {
-	Reason   string `json:"reason"`
-	Source   string `json:"source"`
-	Position int64  `json:"position"`
-	Dataset  string `json:"dataset"`
-	Run      string `json:"run"`
-	// Stage, By and Branch say what refused the row.
-	Stage  Stage  `json:"stage"`
-	By     string `json:"by,omitempty"`
-	Branch string `json:"branch,omitempty"`
-
-	Raw    *string         `json:"raw,omitempty"` // with U+FFFD for what is not UTF-8
-	Record json.RawMessage `json:"record,omitempty"`
-}
-
-// rejectLine is a Reject with what a replay needs.
-type rejectLine struct {
-	Version int `json:"version"`
-	Reject
-	// Converters names those of the trunk or branch that the row had passed.
-	Converters []string      `json:"converters,omitempty"`
-	Change     record.Change `json:"change,omitempty"`
-	Prefix     []byte        `json:"prefix_base64,omitempty"`
-	// The exact forms, where JSON cannot hold the row: its bytes, or its spool encoding.
-	RawExact    []byte          `json:"raw_base64,omitempty"`
-	RecordExact []byte          `json:"record_base64,omitempty"`
-	Schema      json.RawMessage `json:"schema,omitempty"`
-}
-
-func (r Reject) text() string {
-	if r.Raw != nil {
-		return *r.Raw
-	}
-	return string(r.Record)
-}
 
 func shorten(text string) string {
 	if len(text) > shownBytes {
@@ -94,6 +55,7 @@ type rejectWriter struct {
 	rows    int64
 	samples []RejectSample
 	stored  bySchema[storedSchema]
+	encoder lineEncoder
 }
 
 type storedSchema struct {
@@ -179,21 +141,11 @@ func (w *rejectWriter) write(line rejectLine) error {
 		}
 		w.upload, w.buffer = upload, bufio.NewWriterSize(upload, 64<<10)
 	}
-	// The record and its schema are JSON already, and checking them again would
-	// cost more than all the rest.
-	rec, schema := line.Record, line.Schema
-	line.Record, line.Schema = nil, nil
-	text, err := json.Marshal(line)
-	if err != nil {
-		return err
+	text, err := w.encoder.append(w.buffer.AvailableBuffer(), line)
+	if err == nil {
+		_, err = w.buffer.Write(append(text, '\n'))
 	}
-	if rec != nil {
-		text = append(w.buffer.AvailableBuffer(), text[:len(text)-1]...)
-		text = append(append(text, `,"record":`...), rec...)
-		text = append(append(append(text, `,"schema":`...), schema...), '}')
-	}
-	_, err = w.buffer.Write(text)
-	return errors.Join(err, w.buffer.WriteByte('\n'))
+	return err
 }
 
 func (w *rejectWriter) failed(err error) error {

@@ -5,6 +5,10 @@ import (
 	_ "time/tzdata" // so that zones work on machines that have no database of them
 
 	"github.com/weir-ingest/weir/cli"
+	"github.com/weir-ingest/weir/cmd/weir/internal/heap"
 )
 
-func main() { cli.Main(cli.NewRegistry()) }
+func main() {
+	heap.Collect()
+	cli.Main(cli.NewRegistry())
+}

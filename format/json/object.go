@@ -68,7 +68,7 @@ func (b *binder) object(n *node, i int, values []record.Value) (_ int, err error
 var powersOfTen = [8]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7}
 
 // usual reads members for as long as they are the expected ones, and their values are
-// plain strings, short numbers and booleans. It returns where it stopped, and what was
+// plain strings, timestamps, short numbers and booleans. It returns where it stopped, and what was
 // expected there: before a lead, with the index -1, or before the value of the member index.
 func (b *binder) usual(l *lead, i int, visit uint64, values []record.Value) (end int, expected *lead, index int) {
 	text := b.text
@@ -96,6 +96,16 @@ func (b *binder) usual(l *lead, i int, visit uint64, values []record.Value) (end
 				return i, l, l.index
 			}
 			*v, i = record.TextValue(text[i+1:end]), end+1
+		case m.Kind == record.Timestamp && next[0] == '"':
+			end := plainEnd(text, i+1)
+			if end >= len(text) || text[end] != '"' {
+				return i, l, l.index
+			}
+			var err error
+			if *v, err = record.Parse(&m.Type, text[i+1:end]); err != nil {
+				return i, l, l.index
+			}
+			i = end + 1
 		case m.Kind == record.Int64 || m.Kind == record.Float64:
 			n, count := leadingDigits(word)
 			if count == 0 || count == 8 || count > 1 && next[0] == '0' {

@@ -5,12 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/golang/snappy"
 
 	"github.com/weir-ingest/weir/record"
 )
@@ -32,6 +29,8 @@ type column struct {
 	width          int // of a value; 0 if each has its length before it
 	maxDef, maxRep byte
 	nanos          bool
+	// numbered is set while values holds no text, but its numbers in dict, in four bytes each.
+	numbered bool
 
 	defs []byte // up to the last entry without a value; those after it have maxDef
 	reps []byte
@@ -77,7 +76,9 @@ func (c *column) grow(buf *[]byte, n int) {
 	c.account()
 }
 
-func (c *column) full() bool { return len(c.values) >= c.pageBytes || c.levels >= pageLevels }
+func (c *column) full() bool {
+	return len(c.values) >= c.pageBytes || c.levels >= pageLevels || c.numbered && c.dict.full()
+}
 
 // begin starts an entry at the repetition level rep.
 func (c *column) begin(rep byte) {
@@ -127,6 +128,12 @@ func (c *column) addValue(v *record.Value, rep byte) {
 	switch v.Kind() {
 	case record.String, record.Bytes, record.JSON:
 		b := v.Bytes()
+		if c.numbered {
+			c.reserve(&c.values, 4)
+			c.values = binary.LittleEndian.AppendUint32(c.values, c.dict.number(b))
+			c.account()
+			return
+		}
 		c.reserve(&c.values, 4+len(b))
 		c.values = append(binary.LittleEndian.AppendUint32(c.values, uint32(len(b))), b...)
 		return
@@ -194,9 +201,17 @@ func (c *column) seal() {
 	body = appendLevels(body, s.defs, c.maxDef)
 
 	encoding, indexed := parquet.Encodings.Plain, false
-	if c.physical != parquet.Types.Boolean {
+	switch {
+	case c.numbered:
+		s.indexes, indexed = s.indexes[:0], true
+		for rest := c.values; len(rest) >= 4; rest = rest[4:] {
+			s.indexes = append(s.indexes, binary.LittleEndian.Uint32(rest))
+		}
+	case c.physical != parquet.Types.Boolean:
 		s.indexes, indexed = c.dict.index(s.indexes[:0], c.values, c.width, c.full())
 	}
+	c.dict.closeIfFull()
+	c.numbered = indexed && c.width == 0 && !c.dict.closed
 	switch {
 	case indexed:
 		width := max(1, bits.Len(uint(c.dict.len()-1)))
@@ -212,7 +227,11 @@ func (c *column) seal() {
 	}
 	c.chunk.values += int64(c.levels)
 
-	s.plain, s.compressed = body, c.compressor.compress(s.compressed, body)
+	words := 0
+	if !indexed && c.physical == parquet.Types.Int64 {
+		words = len(c.values) / 8
+	}
+	s.plain, s.compressed = body, c.compressor.compress(s.compressed, body, words)
 	data := bytes.Clone(s.compressed)
 	c.pages = append(c.pages, page{data, len(body), c.levels, encoding})
 	c.sealed += int64(cap(data))
@@ -221,22 +240,4 @@ func (c *column) seal() {
 		c.values = nil
 	}
 	c.account()
-}
-
-type compressor struct {
-	compression compress.Compression
-	codec       compress.Codec
-}
-
-// compress returns src compressed, in buf's memory if that is large enough.
-func (c compressor) compress(buf, src []byte) []byte {
-	switch c.compression {
-	case compress.Codecs.Uncompressed:
-		return append(buf[:0], src...)
-	case compress.Codecs.Snappy:
-		// Arrow's Snappy codec takes much more time for the same size.
-		return snappy.Encode(buf[:cap(buf)], src)
-	}
-	buf = slices.Grow(buf[:0], int(c.codec.CompressBound(int64(len(src)))))
-	return c.codec.EncodeLevel(buf, src, compress.DefaultCompressionLevel)
 }

@@ -22,6 +22,7 @@ type dictionary struct {
 	plain  []byte   // the values in order, as the dictionary page holds them
 	bounds []uint32 // value i is plain[bounds[i]:bounds[i+1]]
 	slots  []uint32 // a value's number plus one, or 0; at most half full
+	prefix uint32   // the bytes of the length before each value
 	seed   uint64
 	closed bool
 }
@@ -36,32 +37,29 @@ func (d *dictionary) index(dst []uint32, values []byte, width int, more bool) ([
 	if d.slots == nil && !d.closed && len(values) > 0 {
 		if d.closed = !repeats(values, width, more); !d.closed {
 			d.seed, d.bounds, d.slots = rand.Uint64(), make([]uint32, 1, 32), make([]uint32, 256)
+			if width == 0 {
+				d.prefix = 4
+			}
 		}
 	}
 	if d.closed || len(values) == 0 {
 		return dst, false
 	}
 	for len(values) > 0 {
-		value := values[:sizeOf(values, width)]
-		slot := d.find(value)
-		n := *slot
-		if n == 0 {
-			n = d.add(slot, value)
-		}
-		dst, values = append(dst, n-1), values[len(value):]
-	}
-	if len(d.plain) > dictionaryBytes {
-		d.closed, d.slots = true, nil
+		var value []byte
+		value, values = cut(values, width)
+		dst = append(dst, d.number(value))
 	}
 	return dst, true
 }
 
-// sizeOf returns the size of the first of the PLAIN values, with its length.
-func sizeOf(values []byte, width int) int {
-	if width == 0 {
-		return 4 + int(binary.LittleEndian.Uint32(values))
+func (d *dictionary) full() bool { return len(d.plain) > dictionaryBytes }
+
+// closeIfFull follows each page.
+func (d *dictionary) closeIfFull() {
+	if d.full() {
+		d.closed, d.slots = true, nil
 	}
-	return width
 }
 
 // repeats reports whether a first page is worth a dictionary: if at most half of its
@@ -72,10 +70,10 @@ func repeats(values []byte, width int, more bool) bool {
 	var seen [size / 64]uint64
 	count, set := 0, 0
 	for rest := values; len(rest) > 0; count++ {
-		value := rest[:sizeOf(rest, width)]
+		var value []byte
+		value, rest = cut(rest, width)
 		bit := hash(value, 0) % size
 		seen[bit/64] |= 1 << (bit % 64)
-		rest = rest[len(value):]
 	}
 	for _, word := range seen {
 		set += bits.OnesCount64(word)
@@ -87,46 +85,59 @@ func repeats(values []byte, width int, more bool) bool {
 	return distinct <= limit
 }
 
-// hash takes at least four bytes. On short values it is several times as quick as
-// hash/maphash, which also has no seed that gives the same file in every run.
+// hash is several times as quick on short values as hash/maphash, which also has no
+// seed that gives the same file in every run.
 func hash(value []byte, seed uint64) uint64 {
 	mix := func(n uint64) uint64 {
 		hi, lo := bits.Mul64(n^0x2d358dccaa6c78a5, 0x9e3779b97f4a7c15)
 		return hi ^ lo
 	}
-	n := len(value)
-	if n < 8 {
-		return mix(mix(seed ^ uint64(binary.LittleEndian.Uint32(value)) ^ uint64(binary.LittleEndian.Uint32(value[n-4:]))<<32))
+	var last uint64
+	switch n := len(value); {
+	case n >= 8:
+		last = binary.LittleEndian.Uint64(value[n-8:])
+	case n >= 4:
+		last = uint64(binary.LittleEndian.Uint32(value)) | uint64(binary.LittleEndian.Uint32(value[n-4:]))<<32
+	case n > 0:
+		last = uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16
 	}
-	last := binary.LittleEndian.Uint64(value[n-8:])
-	for ; len(value) > 8; value = value[8:] {
+	for seed = mix(seed + uint64(len(value))); len(value) > 8; value = value[8:] {
 		seed = mix(seed ^ binary.LittleEndian.Uint64(value))
 	}
 	return mix(mix(seed ^ last))
 }
 
-func (d *dictionary) value(n uint32) []byte { return d.plain[d.bounds[n-1]:d.bounds[n]] }
+func (d *dictionary) value(n uint32) []byte { return d.plain[d.bounds[n-1]+d.prefix : d.bounds[n]] }
 
-// find returns the slot that holds value, or the free one where it belongs.
-func (d *dictionary) find(value []byte) *uint32 {
+// number returns that of a value, which it adds if it is new.
+func (d *dictionary) number(value []byte) uint32 {
 	for i := hash(value, d.seed); ; i++ {
-		slot := &d.slots[i&uint64(len(d.slots)-1)]
-		if *slot == 0 || bytes.Equal(d.value(*slot), value) {
-			return slot
+		switch n := d.slots[i&uint64(len(d.slots)-1)]; {
+		case n == 0:
+			return d.add(value)
+		case bytes.Equal(d.value(n), value):
+			return n - 1
 		}
 	}
 }
 
-func (d *dictionary) add(slot *uint32, value []byte) uint32 {
-	d.plain = append(room(d.plain, len(value)), value...)
+func (d *dictionary) add(value []byte) uint32 {
+	if d.plain = room(d.plain, 4+len(value)); d.prefix > 0 {
+		d.plain = binary.LittleEndian.AppendUint32(d.plain, uint32(len(value)))
+	}
+	d.plain = append(d.plain, value...)
 	d.bounds = append(d.bounds, uint32(len(d.plain)))
 	count := uint32(d.len())
-	*slot = count
+	first := count // that has no slot
 	if 2*d.len() > len(d.slots) {
-		d.slots = make([]uint32, 4*len(d.slots))
-		for n := uint32(1); n <= count; n++ {
-			*d.find(d.value(n)) = n
-		}
+		d.slots, first = make([]uint32, 4*len(d.slots)), 1
 	}
-	return count
+	for n := first; n <= count; n++ {
+		i, mask := hash(d.value(n), d.seed), uint64(len(d.slots)-1)
+		for d.slots[i&mask] != 0 {
+			i++
+		}
+		d.slots[i&mask] = n
+	}
+	return count - 1
 }

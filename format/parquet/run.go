@@ -17,6 +17,8 @@ func (f *field) shredRun(rows [][]record.Value, i int) {
 		if c != nil && len(rows) > 1 {
 			n, some := 0, rows[:min(len(rows), max(0, pageLevels-c.levels))]
 			switch {
+			case c.numbered:
+				n = c.addNumbered(some, i)
 			case c.width == 0:
 				n = c.addTexts(some, i)
 			case f.kind == record.Int64, f.kind == record.Float64, f.kind == record.Timestamp && !c.nanos:
@@ -50,6 +52,19 @@ func (c *column) addTexts(rows [][]record.Value, i int) (n int) {
 		used += 4 + copy(spare[used+4:], text)
 	}
 	c.values = c.values[:len(c.values)+used]
+	return n
+}
+
+func (c *column) addNumbered(rows [][]record.Value, i int) (n int) {
+	for spare := c.spare(); n < len(rows) && len(spare) >= 4 && !c.dict.full(); n, spare = n+1, spare[4:] {
+		v := &rows[n][i]
+		if v.IsNull() {
+			break
+		}
+		binary.LittleEndian.PutUint32(spare, c.dict.number(v.Bytes()))
+	}
+	c.values = c.values[:len(c.values)+4*n]
+	c.account()
 	return n
 }
 

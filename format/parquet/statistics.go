@@ -43,7 +43,9 @@ func (s *statistics) observe(c *column, values []byte) {
 	case parquet.Types.Float:
 		lo, hi, nans = extremes(values, 4, float32Of)
 	case parquet.Types.Double:
-		lo, hi, nans = extremes(values, 8, float64Of)
+		lo, hi, nans = doubleExtremes(values)
+	case parquet.Types.ByteArray:
+		lo, hi = textExtremes(values)
 	case parquet.Types.Boolean:
 		lo, hi = []byte{slices.Min(values)}, []byte{slices.Max(values)}
 	default:
@@ -65,7 +67,7 @@ func int64Of(b []byte) int64     { return int64(binary.LittleEndian.Uint64(b)) }
 func float32Of(b []byte) float32 { return math.Float32frombits(binary.LittleEndian.Uint32(b)) }
 func float64Of(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
 
-func extremes[T int32 | float32 | float64](values []byte, width int, read func([]byte) T) (lo, hi []byte, nans int64) {
+func extremes[T int32 | float32](values []byte, width int, read func([]byte) T) (lo, hi []byte, nans int64) {
 	var least, most T
 	for ; len(values) > 0; values = values[width:] {
 		n := read(values)
@@ -83,13 +85,58 @@ func extremes[T int32 | float32 | float64](values []byte, width int, read func([
 	return lo, hi, nans
 }
 
+func doubleExtremes(values []byte) (lo, hi []byte, nans int64) {
+	least, most := math.NaN(), math.NaN()
+	for ; len(values) >= 8; values = values[8:] {
+		switch n := float64Of(values); {
+		case n >= least && n <= most:
+		case math.IsNaN(n):
+			nans++
+		case lo == nil:
+			least, most, lo, hi = n, n, values[:8], values[:8]
+		case n < least:
+			least, lo = n, values[:8]
+		default:
+			most, hi = n, values[:8]
+		}
+	}
+	return lo, hi, nans
+}
+
+// textExtremes settles most values by the two bytes at which the bounds so far part.
+func textExtremes(values []byte) (lo, hi []byte) {
+	lo, values = cut(values, 0)
+	hi = lo
+	for shared := len(lo); len(values) > 0; {
+		var v []byte
+		v, values = cut(values, 0)
+		if at := shared + 2; at <= min(len(v), len(lo), len(hi)) {
+			if n := binary.BigEndian.Uint16(v[shared:]); n > binary.BigEndian.Uint16(lo[shared:]) && n < binary.BigEndian.Uint16(hi[shared:]) &&
+				bytes.Equal(v[:shared], lo[:shared]) {
+				continue
+			}
+		}
+		if bytes.Compare(v, lo) < 0 {
+			lo = v
+		} else if bytes.Compare(v, hi) > 0 {
+			hi = v
+		} else {
+			continue
+		}
+		for shared = 0; shared < min(len(lo), len(hi)) && lo[shared] == hi[shared]; {
+			shared++
+		}
+	}
+	return lo, hi
+}
+
 // countNaNs counts those of the open page.
 func (c *column) countNaNs() (nans int64) {
 	switch c.physical {
 	case parquet.Types.Float:
 		_, _, nans = extremes(c.values, 4, float32Of)
 	case parquet.Types.Double:
-		_, _, nans = extremes(c.values, 8, float64Of)
+		_, _, nans = doubleExtremes(c.values)
 	}
 	return nans
 }

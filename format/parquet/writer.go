@@ -168,7 +168,7 @@ func (c *column) writeChunk(pager file.PageWriter, chunk *metadata.ColumnChunkMe
 	c.chunk.bytes = chunk.TotalCompressedSize()
 	c.file.add(c, c.chunk)
 	c.values, c.defs, c.reps, c.pages = nil, nil, nil, nil
-	c.dict, c.chunk, c.sealed = dictionary{}, statistics{}, 0
+	c.dict, c.numbered, c.chunk, c.sealed = dictionary{}, false, statistics{}, 0
 	c.account()
 	return nil
 }

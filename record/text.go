@@ -210,6 +210,9 @@ func firstOfMonth(year, month int) int64 {
 	return int64(y*365+y/4-y/100+y/400+(153*m+2)/5) - epoch
 }
 
+// placeNanos is the worth of each place after the point of a second.
+var placeNanos = [...]int64{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+
 // parseClock reads the hh:mm[:ss[.fraction]] that s starts with.
 func parseClock(s string) (nanos int64, rest string, ok bool) {
 	hour, minute, second := twoDigits(s, 0), twoDigits(s, 3), 0
@@ -221,13 +224,15 @@ func parseClock(s string) (nanos int64, rest string, ok bool) {
 			return 0, "", false
 		}
 		if s = s[3:]; len(s) > 1 && s[0] == '.' && s[1]-'0' <= 9 {
-			unit := int64(time.Second)
-			for s = s[1:]; s != "" && s[0]-'0' <= 9; s = s[1:] {
-				if unit /= 10; unit == 0 && s[0] != '0' {
+			end := 1
+			for ; end < len(s) && s[end]-'0' <= 9; end++ {
+				if end < len(placeNanos) {
+					nanos += placeNanos[end] * int64(s[end]-'0')
+				} else if s[end] != '0' {
 					return 0, "", false
 				}
-				nanos += unit * int64(s[0]-'0')
 			}
+			s = s[end:]
 		}
 	}
 	nanos += int64(hour*3600+minute*60+second) * int64(time.Second)

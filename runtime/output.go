@@ -111,18 +111,25 @@ func (o *output) keep(err error) error {
 
 func (o *output) Emit(rec record.Record) error {
 	o.rec = rec
-	if err := o.enter(o.rec.Size()); err != nil {
-		return err
-	}
-	if o.rec.Origin.Source == "" {
-		o.rec.Origin = record.Origin{Source: o.unit.Key, Position: o.rows}
-	}
-	return o.admit(o.a.spec.Dataset)
+	return o.emit(&o.rec, false)
 }
 
-// admit runs the stages for rec. A panic in one must not pass for the extractor's
+// EmitChecked implements checked.Output.
+func (o *output) EmitChecked(rec *record.Record) error { return o.emit(rec, true) }
+
+func (o *output) emit(rec *record.Record, checked bool) error {
+	if err := o.enter(rec.Size()); err != nil {
+		return err
+	}
+	if rec.Origin.Source == "" {
+		rec.Origin = record.Origin{Source: o.unit.Key, Position: o.rows}
+	}
+	return o.admit(rec, o.a.spec.Dataset, checked)
+}
+
+// admit runs the stages for a record. A panic in one must not pass for the extractor's
 // own failure, after which a segment may be sealed.
-func (o *output) admit(dataset string) (err error) {
+func (o *output) admit(rec *record.Record, dataset string, checked bool) (err error) {
 	returned := false
 	defer func() {
 		if !returned {
@@ -132,12 +139,12 @@ func (o *output) admit(dataset string) (err error) {
 			err = o.keep(blame(StageConvert, o.index, err))
 		}
 	}()
-	err, returned = o.fitAndPush(&o.rec, dataset), true
+	err, returned = o.fitAndPush(rec, dataset, checked), true
 	return err
 }
 
 // fitAndPush fits a record to its dataset's schema, and sends it down the trunk.
-func (o *output) fitAndPush(rec *record.Record, dataset string) error {
+func (o *output) fitAndPush(rec *record.Record, dataset string, checked bool) error {
 	a := o.a
 	if rec.Schema == nil {
 		return blame(StageExtract, o.index, errors.New("the extractor emitted a record without a schema"))
@@ -145,7 +152,7 @@ func (o *output) fitAndPush(rec *record.Record, dataset string) error {
 	if named := rec.Schema.Dataset(); named != "" {
 		dataset = named
 	}
-	misfit := a.schemas.fit(rec, dataset)
+	misfit := a.schemas.fit(rec, dataset, checked)
 	switch {
 	case misfit != nil && failsTask(misfit):
 		return blame(StageSchema, o.index, rowError(rec.Origin, rec.String(), misfit, ""))

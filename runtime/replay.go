@@ -190,7 +190,7 @@ func (r replayer) enter(line rejectLine, rec record.Record) error {
 	}
 	switch o.rec = rec; {
 	case fromSource:
-		return o.admit(line.Dataset)
+		return o.admit(&o.rec, line.Dataset, false)
 	case a.scanning:
 		return nil
 	}

@@ -29,7 +29,8 @@ type datasetSchema struct {
 type sourceFit struct {
 	of      *datasetSchema
 	to      *record.Schema
-	same    bool
+	same    bool // but for what only inference knows
+	exact   bool
 	refusal error // why the dataset's schema was not widened to hold them
 }
 
@@ -76,7 +77,8 @@ func (s *schemaSet) move(d *datasetSchema, to *record.Schema) {
 }
 
 // fit puts a record into its dataset's schema, until the next call, or says why it does not fit.
-func (s *schemaSet) fit(rec *record.Record, dataset string) error {
+// A checked record is known to fit its own.
+func (s *schemaSet) fit(rec *record.Record, dataset string, checked bool) error {
 	fit, ok := s.fits.get(rec.Schema, dataset)
 	if !ok {
 		fit = s.bind(rec.Schema, dataset)
@@ -89,7 +91,7 @@ func (s *schemaSet) fit(rec *record.Record, dataset string) error {
 		return nil
 	}
 	var err error
-	if fit.same && fit.to.Holds(rec.Values) {
+	if checked && fit.exact || fit.same && fit.to.Holds(rec.Values) {
 		rec.Schema = fit.to
 	} else {
 		err = s.conform(rec, fit)
@@ -138,6 +140,7 @@ func (s *schemaSet) bind(schema *record.Schema, dataset string) *sourceFit {
 		fit.to = fit.to.WithDataset(dataset)
 	}
 	fit.same = settledType(schema.Type()).Equal(settledType(fit.to.Type()))
+	fit.exact = schema.Type().Equal(fit.to.Type())
 	s.fits.put(schema, dataset, fit)
 	return fit
 }

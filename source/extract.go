@@ -9,6 +9,7 @@ import (
 
 	"github.com/weir-ingest/weir/extractor"
 	"github.com/weir-ingest/weir/format"
+	"github.com/weir-ingest/weir/internal/checked"
 	"github.com/weir-ingest/weir/record"
 	"github.com/weir-ingest/weir/storage"
 )
@@ -34,7 +35,7 @@ type fileExtractor struct {
 }
 
 func (e *fileExtractor) Extract(ctx context.Context, out extractor.Output) error {
-	rows := &rowCounter{Output: out, mark: mark{version: e.listed}}
+	rows := &rowCounter{Output: out, emitter: checked.To(out), mark: mark{version: e.listed}}
 	err := e.extract(ctx, rows)
 	switch {
 	case rows.failure != nil:
@@ -197,6 +198,7 @@ func resumeAt(c *content, from mark) (int64, error) {
 // rowCounter counts what a decoder hands on, and advances now and then.
 type rowCounter struct {
 	extractor.Output
+	emitter  checked.Emitter
 	content  *content
 	mark     mark
 	advanced int64 // the rows of the last watermark
@@ -209,6 +211,13 @@ func (r *rowCounter) Emit(rec record.Record) error {
 		return err
 	}
 	return r.note(r.Output.Emit(rec))
+}
+
+func (r *rowCounter) EmitChecked(rec *record.Record) error {
+	if err := r.count(false); err != nil {
+		return err
+	}
+	return r.note(r.emitter.Emit(rec))
 }
 
 func (r *rowCounter) Reject(row format.BadRow) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir-ingest/weir/fault"
 	"github.com/weir-ingest/weir/format"
+	"github.com/weir-ingest/weir/internal/checked"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -27,7 +28,7 @@ func (Decoder) Decode(ctx context.Context, in format.Input, out format.Output) e
 	if err != nil {
 		return err
 	}
-	f := fileReader{r: bufio.NewReaderSize(content, blockBytes), in: in, out: out}
+	f := fileReader{emitter: checked.To(out), r: bufio.NewReaderSize(content, blockBytes), in: in, out: out}
 	if f.header, err = readHeader(f.r); err != nil {
 		return fmt.Errorf("header: %w", cutShort(err))
 	}
@@ -60,14 +61,16 @@ func cutShort(err error) error {
 // fileReader streams each block through a window, so that its memory follows the
 // largest row and not the largest block.
 type fileReader struct {
-	r      *bufio.Reader
-	in     format.Input
-	out    format.Output
-	header header
-	rows   *RowDecoder
-	blocks *decompressor
-	arena  record.Arena
-	done   int64 // rows
+	emitter checked.Emitter
+	rec     record.Record // that is being emitted
+	r       *bufio.Reader
+	in      format.Input
+	out     format.Output
+	header  header
+	rows    *RowDecoder
+	blocks  *decompressor
+	arena   record.Arena
+	done    int64 // rows
 
 	block  io.Reader // nil once it is all in the window
 	buffer []byte
@@ -158,7 +161,8 @@ func (f *fileReader) readRow() error {
 			alone := header{schema: f.header.schema, codec: headerNone}
 			return f.out.Reject(format.BadRow{Origin: origin, Prefix: alone.appendTo(nil), Raw: alone.appendBlock(nil, 1, raw), Reason: c.bad})
 		}
-		return f.out.Emit(record.Record{Schema: f.rows.schema, Values: values, Origin: origin})
+		f.rec = record.Record{Schema: f.rows.schema, Values: values, Origin: origin}
+		return f.emitter.Emit(&f.rec)
 	}
 }
 

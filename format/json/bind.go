@@ -28,6 +28,7 @@ type binder struct {
 	text    []byte
 	room    int  // how much deeper values may nest
 	spare   int  // how many more values the row may hold
+	oneLine bool // the last row is known to have no line break
 	bloated bool // a row made the buffers large
 	arena   record.Arena
 	stack   []record.Value // the elements of the lists and maps that are open
@@ -43,6 +44,7 @@ func (b *binder) bind(root *node, text []byte, limits *format.Limits) (int, erro
 	if b.at(0) != '{' {
 		return 0, errSyntax
 	}
+	b.oneLine = true
 	b.arena.Reset()
 	b.values = b.arena.Values(len(root.members))
 	n, err := b.object(root, 0, b.values)
@@ -64,6 +66,7 @@ func (b *binder) token(i int) (byte, int) {
 		if c := b.at(i); c > ' ' || !isSpace(c) {
 			return c, i
 		}
+		b.oneLine = false
 	}
 }
 
@@ -221,6 +224,7 @@ func distinctKeys(pairs []record.Value) error {
 // verbatim keeps a value as its JSON text, without the white space between tokens.
 func (b *binder) verbatim(n *node, i int, v *record.Value) (int, error) {
 	f := frame{room: b.room}
+	b.oneLine = false
 	size, err := f.finish(b.text[i:], &b.jx)
 	if err != nil {
 		return i, err

@@ -66,10 +66,10 @@ func (f *frame) finish(text []byte, d *jx.Decoder) (int, error) {
 	if errors.Is(err, errShort) && f.depth == 0 && !f.inString {
 		err = nil // a number or a word ends with the text
 	}
-	return n, checked(text[:n], err, d)
+	return n, validated(text[:n], err, d)
 }
 
-func checked(value []byte, err error, d *jx.Decoder) error {
+func validated(value []byte, err error, d *jx.Decoder) error {
 	if d.ResetBytes(value); err == nil && d.Validate() != nil {
 		return errSyntax
 	}
@@ -86,7 +86,7 @@ func (r *reader) value(room int) (int, error) {
 		case n > r.in.Limits.RecordBytes:
 			return n, errTooLarge
 		case !errors.Is(err, errShort):
-			return n, checked(r.rest[:n], err, &r.jx)
+			return n, validated(r.rest[:n], err, &r.jx)
 		case r.more():
 		case r.failure() != nil:
 			return n, r.failure()

@@ -29,7 +29,7 @@ func (r *reader) lines() error {
 			bound, err = r.endsRow(n, bound)
 		}
 		var spans int64
-		if err == nil {
+		if err == nil && (!bound || !r.oneLine) {
 			if spans = breaks(r.rest[:n]); spans > 0 && r.Layout == Lines {
 				err = errShort
 			}

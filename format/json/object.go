@@ -15,6 +15,7 @@ type lead struct {
 	text         []byte
 	member       *member // nil before the first time
 	index        int
+	oneLine      bool
 }
 
 // mostLeadBytes bounds what white space can make a lead keep.
@@ -32,6 +33,7 @@ func (l *lead) learn(text []byte, n *node, index int) {
 		l.words[i], l.masks[i] = binary.LittleEndian.Uint64(head[8*i:]), binary.LittleEndian.Uint64(mask[8*i:])
 	}
 	l.text, l.member, l.index = append(l.text[:0], text...), &n.members[index], index
+	l.oneLine = bytes.IndexByte(text, '\n') < 0
 }
 
 // object reads a struct. Rows tend to be spelled alike, so each member is first looked
@@ -74,8 +76,8 @@ func (b *binder) usual(l *lead, i int, visit uint64, values []record.Value) (end
 	text := b.text
 	for {
 		m := l.member
-		if m == nil || len(text)-i < 16 {
-			if m != nil && bytes.HasPrefix(text[i:], l.text) {
+		if !l.oneLine || len(text)-i < 16 {
+			if b.oneLine = b.oneLine && (l.oneLine || m == nil); m != nil && bytes.HasPrefix(text[i:], l.text) {
 				return i + len(l.text), l, l.index
 			}
 			return i, l, -1

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir-ingest/weir/format"
+	"github.com/weir-ingest/weir/internal/checked"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -22,15 +23,17 @@ type reader struct {
 	Decoder
 	window
 	binder
-	in    format.Input // with the current Schema, and what is left of Skip
-	out   format.Output
-	root  *node // the plan for in.Schema, or nil
-	grown int   // how many rows have added columns
-	plans map[[2]*record.Schema]*node
+	in      format.Input // with the current Schema, and what is left of Skip
+	out     format.Output
+	emitter checked.Emitter
+	rec     record.Record // that is being emitted
+	root    *node         // the plan for in.Schema, or nil
+	grown   int           // how many rows have added columns
+	plans   map[[2]*record.Schema]*node
 }
 
 func (r *reader) begin(ctx context.Context, d Decoder, in format.Input, out format.Output, src io.Reader) {
-	r.Decoder, r.in, r.out = d, in, out
+	r.Decoder, r.in, r.out, r.emitter = d, in, out, checked.To(out)
 	r.in.Limits, r.in.Schema = in.Limits.OrDefault(), cmp.Or(in.Schema, in.Declared)
 	r.window = window{ctx: ctx, src: src, buf: r.buf, line: 1}
 	r.root, r.grown = r.plan(r.in.Schema), 0
@@ -38,7 +41,7 @@ func (r *reader) begin(ctx context.Context, d Decoder, in format.Input, out form
 
 // end lets go of the caller's values, and reports whether r is small enough to keep.
 func (r *reader) end() bool {
-	r.in, r.out, r.window = format.Input{}, nil, window{buf: r.buf}
+	r.in, r.out, r.emitter, r.window = format.Input{}, nil, checked.Emitter{}, window{buf: r.buf}
 	return len(r.buf) <= 16*windowSize && !r.bloated
 }
 
@@ -102,7 +105,9 @@ func (r *reader) row(text []byte, line int64, bound bool) error {
 				"read the rows with source.format=text, or raise source.limits.columns", line, r.grown, limit)
 		}
 	}
-	return r.out.Emit(record.Record{Schema: r.in.Schema, Values: r.values, Origin: record.Origin{Source: r.in.Name, Position: line}})
+	rec := &r.rec
+	rec.Schema, rec.Values, rec.Origin.Source, rec.Origin.Position = r.in.Schema, r.values, r.in.Name, line
+	return r.emitter.Emit(rec)
 }
 
 func (r *reader) reject(text []byte, line int64, reason error) error {

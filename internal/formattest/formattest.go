@@ -4,6 +4,7 @@ package formattest
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
@@ -23,6 +24,9 @@ type Result struct {
 
 // Emit implements format.Output.
 func (r *Result) Emit(rec record.Record) error {
+	if !rec.Schema.Holds(rec.Values) { // the runtime takes some decoders' word for it
+		panic(fmt.Sprintf("the decoder emitted %v, which is not a row of %v", rec, rec.Schema))
+	}
 	r.Schema, r.Records = rec.Schema, append(r.Records, rec.Clone())
 	return nil
 }

@@ -5,10 +5,7 @@ import (
 	_ "time/tzdata" // so that zones work on machines that have no database of them
 
 	"github.com/weir-ingest/weir/cli"
-	"github.com/weir-ingest/weir/cmd/weir/internal/heap"
+	_ "github.com/weir-ingest/weir/cmd/weir/internal/heap" // paces the garbage collector
 )
 
-func main() {
-	heap.Collect()
-	cli.Main(cli.NewRegistry())
-}
+func main() { cli.Main(cli.NewRegistry()) }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"runtime"
 	"unsafe"
 )
 
@@ -104,6 +105,20 @@ func take[T any](block *[]T, n int) []T {
 	}
 	*block = (*block)[:used+n]
 	return (*block)[used : used+n : used+n]
+}
+
+// Prefetch reads through the arena in order. Before its values are visited in any other
+// order, that brings them into the processor's cache at a fraction of the cost.
+func (a *Arena) Prefetch() {
+	const line = 64
+	var sum int64
+	for i := 0; i < len(a.values); i += line / int(valueSize) {
+		sum += a.values[i].n
+	}
+	for i := 0; i < len(a.bytes); i += line {
+		sum += int64(a.bytes[i])
+	}
+	runtime.KeepAlive(sum)
 }
 
 // CloneValues returns a copy of the values, and of all that they point to, that is valid until Reset.

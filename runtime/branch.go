@@ -89,6 +89,7 @@ func (r *branchRun) loop() {
 
 func (r *branchRun) consume(b *batch) error {
 	r.chain.unit = b.unit
+	b.arena.Prefetch()
 	rest := b.records
 	for _, run := range b.runs {
 		if err := r.pass(run, rest[:run.count]); err != nil {

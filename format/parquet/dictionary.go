@@ -88,23 +88,24 @@ func repeats(values []byte, width int, more bool) bool {
 // hash is several times as quick on short values as hash/maphash, which also has no
 // seed that gives the same file in every run.
 func hash(value []byte, seed uint64) uint64 {
-	mix := func(n uint64) uint64 {
-		hi, lo := bits.Mul64(n^0x2d358dccaa6c78a5, 0x9e3779b97f4a7c15)
+	mix := func(a, b uint64) uint64 {
+		hi, lo := bits.Mul64(a^seed^0x2d358dccaa6c78a5, b^seed^0x9e3779b97f4a7c15)
 		return hi ^ lo
 	}
-	var last uint64
-	switch n := len(value); {
+	n := len(value)
+	var a, b uint64
+	switch {
 	case n >= 8:
-		last = binary.LittleEndian.Uint64(value[n-8:])
+		a, b = binary.LittleEndian.Uint64(value), binary.LittleEndian.Uint64(value[n-8:])
+		for ; len(value) > 16; value = value[8:] {
+			a = mix(a, binary.LittleEndian.Uint64(value[8:]))
+		}
 	case n >= 4:
-		last = uint64(binary.LittleEndian.Uint32(value)) | uint64(binary.LittleEndian.Uint32(value[n-4:]))<<32
+		a, b = uint64(binary.LittleEndian.Uint32(value)), uint64(binary.LittleEndian.Uint32(value[n-4:]))
 	case n > 0:
-		last = uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16
+		a = uint64(value[0]) | uint64(value[n/2])<<8 | uint64(value[n-1])<<16
 	}
-	for seed = mix(seed + uint64(len(value))); len(value) > 8; value = value[8:] {
-		seed = mix(seed ^ binary.LittleEndian.Uint64(value))
-	}
-	return mix(mix(seed ^ last))
+	return mix(mix(a, b), uint64(n))
 }
 
 func (d *dictionary) value(n uint32) []byte { return d.plain[d.bounds[n-1]+d.prefix : d.bounds[n]] }

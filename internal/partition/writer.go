@@ -10,6 +10,7 @@ package partition
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -74,7 +75,8 @@ type Writer struct {
 	cfg Config
 
 	parts  map[string]*part
-	direct []*part // the partitions that have an open file
+	recent [256]*part // by slotOf; quicker than parts
+	direct []*part    // the partitions that have an open file
 	key    []byte
 	held   int64 // the sum of the open files' held
 	files  []*file
@@ -98,6 +100,7 @@ type Writer struct {
 
 type part struct {
 	Partition
+	key     string
 	file    *file
 	spilled *chain // nil for a direct partition
 
@@ -192,15 +195,20 @@ func (w *Writer) find(rec *record.Record) (*part, error) {
 		return nil, err
 	}
 	w.key = key
+	recent := &w.recent[slotOf(key)]
+	if p := *recent; p != nil && p.key == string(key) {
+		return p, nil
+	}
 	if p, ok := w.parts[string(key)]; ok {
+		*recent = p
 		return p, nil
 	}
 	described, err := w.cfg.Scheme.Partition(*rec)
 	if err != nil {
 		return nil, err
 	}
-	p := &part{Partition: described}
-	w.parts[string(key)] = p
+	p := &part{Partition: described, key: string(key)}
+	w.parts[p.key] = p
 	if len(w.direct) < w.cfg.OpenFiles {
 		w.direct = append(w.direct, p)
 	} else {
@@ -208,6 +216,14 @@ func (w *Writer) find(rec *record.Record) (*part, error) {
 		w.spill.chains = append(w.spill.chains, p.spilled)
 	}
 	return p, nil
+}
+
+// slotOf spreads keys by their ends, where those of neighbouring times differ.
+func slotOf(key []byte) uint8 {
+	if len(key) < 8 {
+		return uint8(len(key))
+	}
+	return uint8(binary.LittleEndian.Uint64(key[len(key)-8:]) * 0x9e3779b97f4a7c15 >> 56)
 }
 
 func (w *Writer) setAside(p *part, rec record.Record) (n int, err error) {

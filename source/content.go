@@ -44,6 +44,7 @@ type content struct {
 	tail    [2]byte // the last bytes of the sum
 	failure error   // the first, which a decoder may have taken for the end
 	streams []*inflated
+	passes  []*readAhead
 }
 
 func (c *content) ReadAt(p []byte, offset int64) (int, error) {
@@ -117,7 +118,28 @@ func (c *content) random() *io.SectionReader {
 	return io.NewSectionReader(c, 0, c.size)
 }
 
-// open is format.Input.Open.
+// pass is format.Input.Open.
+func (c *content) pass() (io.Reader, error) {
+	src, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	r := &readAhead{src: src}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.passes = append(c.passes, r)
+	return r, nil
+}
+
+// endPasses follows the decoder's return.
+func (c *content) endPasses() {
+	for _, r := range c.passes {
+		r.stop()
+	}
+	c.passes = nil
+}
+
+// open returns the content from its start, decompressed.
 func (c *content) open() (io.Reader, error) {
 	raw := io.NewSectionReader(c, 0, c.size)
 	if c.compression == nil {
@@ -190,6 +212,7 @@ func (c *content) finish() (length int64, tail [2]byte, err error) {
 }
 
 func (c *content) close() {
+	c.endPasses()
 	for _, s := range c.streams {
 		_ = s.Close() // its errors have come from Read
 	}

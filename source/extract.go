@@ -140,8 +140,9 @@ func (e *fileExtractor) read(ctx context.Context, rows *rowCounter, from mark) e
 	}
 	rows.mark.rows, rows.mark.lastRejected, rows.advanced = skip, from.lastRejected, skip
 	if c.size > 0 {
-		in := e.configure(format.Input{Name: e.name, Open: c.open, Random: c.random(), Skip: skip}, rows)
-		if err := e.decoder.Decode(ctx, in, rows); err != nil {
+		in := e.configure(format.Input{Name: e.name, Open: c.pass, Random: c.random(), Skip: skip}, rows)
+		err := e.decoder.Decode(ctx, in, rows)
+		if c.endPasses(); err != nil {
 			return err
 		}
 	}

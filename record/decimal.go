@@ -3,6 +3,7 @@ package record
 import (
 	"bytes"
 	"math/big"
+	"math/bits"
 	"strconv"
 	"unsafe"
 )
@@ -58,12 +59,15 @@ func (v Value) digits() int {
 		n := v.BigUnscaled()
 		return len(n.Abs(n).String())
 	}
-	d := 1
-	for n := v.n / 10; n != 0; n /= 10 {
+	n := uint64(max(v.n, -v.n)) | 1
+	d := bits.Len64(n) * 1233 >> 12 // log10(2) is nearly 1233/4096, so this is right or one short
+	if n >= powersOfTen[d] {
 		d++
 	}
 	return d
 }
+
+var powersOfTen = [...]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // rescale returns the same number with another scale, if that loses no digit.
 func (v Value) rescale(scale int) (Value, bool) {

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync"
@@ -69,16 +70,33 @@ func (c *connection) fetch(ctx context.Context, p consume.Partition, topicID str
 	if isolation == readCommitted {
 		options.IsolationLevel = kgo.ReadCommitted()
 	}
-	fetched, next := kgo.ProcessFetchPartition(options, raw, s, nil)
-	if fetched.Err != nil && !errors.Is(fetched.Err, errEnough) {
-		return 0, fmt.Errorf("kafka: the batch at offset %d cannot be read: %w", next, fetched.Err)
-	}
-	for _, r := range fetched.Records {
-		if err := each(r); err != nil {
-			return 0, err
+	for rest := raw.RecordBatches; len(rest) > 0; s.reset() {
+		// One batch at a time stays in the cache, but an aborted transaction spans several.
+		if raw.RecordBatches, rest = rest, nil; len(raw.AbortedTransactions) == 0 {
+			raw.RecordBatches, rest = cutBatch(raw.RecordBatches)
 		}
+		fetched, next := kgo.ProcessFetchPartition(options, raw, s, nil)
+		if fetched.Err != nil && !errors.Is(fetched.Err, errEnough) {
+			return 0, fmt.Errorf("kafka: the batch at offset %d cannot be read: %w", next, fetched.Err)
+		}
+		for _, r := range fetched.Records {
+			if err := each(r); err != nil {
+				return 0, err
+			}
+		}
+		options.Offset = next
 	}
-	return next, nil
+	return options.Offset, nil
+}
+
+// cutBatch cuts after the first batch, whose length follows its offset. A fetch may end within one.
+func cutBatch(batches []byte) (first, rest []byte) {
+	const head = 8 + 4
+	if len(batches) < head {
+		return batches, nil
+	}
+	end := min(head+int64(binary.BigEndian.Uint32(batches[8:])), int64(len(batches)))
+	return batches[:end], batches[end:]
 }
 
 func (c *connection) request(ctx context.Context, client *kgo.Client, p consume.Partition, topicID string, from int64, isolation int8, age time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
@@ -132,21 +150,26 @@ func (b *buffers) take(decompressor kgo.Decompressor) *scratch {
 		s.decompressor = decompressor
 		return s
 	}
-	return &scratch{decompressor: decompressor}
+	return &scratch{buffers: b, decompressor: decompressor}
 }
 
 func (b *buffers) give(s *scratch) {
+	s.reset()
+	b.scratches.Put(s)
+}
+
+func (s *scratch) reset() {
 	for _, batch := range s.batches {
-		b.PutDecompressBytes(batch)
+		s.buffers.PutDecompressBytes(batch)
 	}
 	clear(s.batches)
 	clear(s.records)
 	s.records, s.batches, s.bytes = s.records[:0], s.batches[:0], 0
-	b.scratches.Put(s)
 }
 
-// scratch is the memory of one fetch. It is all given back at once.
+// scratch is the memory of the batches that are read together. It is all given back at once.
 type scratch struct {
+	buffers      *buffers
 	decompressor kgo.Decompressor
 	records      []kgo.Record
 	batches      [][]byte

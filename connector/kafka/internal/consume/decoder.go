@@ -16,6 +16,7 @@ import (
 	"github.com/weir-ingest/weir/format"
 	"github.com/weir-ingest/weir/format/avro"
 	jsonformat "github.com/weir-ingest/weir/format/json"
+	"github.com/weir-ingest/weir/internal/checked"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -23,14 +24,16 @@ import (
 // format.Output of their values, and adds the other columns.
 type decoder struct {
 	*Source
-	ctx    context.Context
-	name   string
-	out    extractor.Output
-	value  func([]byte) error // emits or rejects
-	keyed  bool
-	outErr error
+	ctx     context.Context
+	name    string
+	out     extractor.Output
+	emitter checked.Emitter
+	value   func([]byte) error // emits or rejects
+	keyed   bool
+	outErr  error
 
 	message *Message
+	rec     record.Record // of its value
 	arena   record.Arena
 	last    *record.Schema                    // of values
 	whole   map[*record.Schema]*record.Schema // by the schema of values
@@ -41,7 +44,7 @@ type decoder struct {
 
 func (s *Source) newDecoder(ctx context.Context, name string, out extractor.Output) (d *decoder, err error) {
 	c := s.config
-	d = &decoder{Source: s, ctx: ctx, name: name, out: out, whole: map[*record.Schema]*record.Schema{}, unknown: map[uint32]error{}}
+	d = &decoder{Source: s, ctx: ctx, name: name, out: out, emitter: checked.To(out), whole: map[*record.Schema]*record.Schema{}, unknown: map[uint32]error{}}
 	d.keyed = slices.Contains(c.columns, textKey) || slices.Contains(c.columns, binaryKey)
 	if d.last, err = c.withoutColumns(out.Schema()); err != nil {
 		return nil, err
@@ -108,11 +111,11 @@ func (d *decoder) emitOne(v record.Value) error {
 }
 
 func (d *decoder) decodeAvro(rows *avro.RowDecoder, row []byte) error {
-	rec, err := rows.Decode(row, &d.arena)
-	if err != nil {
+	var err error
+	if d.rec, err = rows.Decode(row, &d.arena); err != nil {
 		return d.reject(err)
 	}
-	return d.Emit(rec)
+	return d.EmitChecked(&d.rec)
 }
 
 func (d *decoder) decodeFramed(value []byte) error {
@@ -140,6 +143,16 @@ func (d *decoder) decodeFramed(value []byte) error {
 		d.schemas.LoadOrStore(id, rows)
 	}
 	return d.decodeFramed(value)
+}
+
+// EmitChecked implements checked.Output.
+func (d *decoder) EmitChecked(rec *record.Record) error {
+	if len(d.config.columns) > 0 {
+		return d.Emit(*rec)
+	}
+	d.last, rec.Origin.Source, rec.Origin.Position = rec.Schema, d.name, d.message.Offset
+	d.outErr = d.emitter.Emit(rec)
+	return d.outErr
 }
 
 // Emit implements format.Output.

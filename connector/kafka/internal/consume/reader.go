@@ -1,6 +1,7 @@
 package consume
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,12 @@ type reader struct {
 	out     extractor.Output
 	decoder *decoder
 	failure error // from decoding or from out, and so not the cluster's
-	text    []byte
 	done    int64
+
+	// The last watermark, its next offset, and where that ends if no digest follows.
+	text     []byte
+	textNext int64
+	textEnd  int
 }
 
 var (
@@ -128,11 +133,21 @@ func (r *reader) take(m *Message) error {
 	size := int64(len(m.Key) + len(m.Value))
 	r.at.pass(m, size)
 	r.done, r.fresh = r.done+size, false
-	return r.advance()
+	// Mostly the watermark changes in one digit, leaving aside the average size.
+	if r.textNext != m.Offset || r.textEnd == 0 || r.at.Digest != 0 || r.at.Next%10 == 0 {
+		return r.advance()
+	}
+	r.text[r.textEnd-1]++
+	r.textNext++
+	r.failure = r.out.Advance(r.text)
+	return r.failure
 }
 
 func (r *reader) advance() error {
-	r.text = r.at.appendTo(r.text[:0])
+	r.text, r.textNext, r.textEnd = r.at.appendTo(r.text[:0]), r.at.Next, 0
+	if r.at.Digest == 0 {
+		r.textEnd = bytes.LastIndexByte(r.text, ',')
+	}
 	r.failure = r.out.Advance(r.text)
 	return r.failure
 }
@@ -164,6 +179,6 @@ func (r *reader) lose(next int64, what string) error {
 		return fault.Fatal(fmt.Errorf("%s; to go on with what is there, set kafka.accept.data.loss=true", what))
 	}
 	r.out.Warn(fmt.Sprintf("%v: %s", r.Partition, what))
-	r.at = mark{TopicID: r.TopicID, Next: next}
+	r.at, r.textEnd = mark{TopicID: r.TopicID, Next: next}, 0
 	return nil
 }

@@ -49,7 +49,7 @@ func Map[T, U any](fn func(T) (U, error)) Converter {
 			if out, err = fn(*v); err != nil {
 				return err
 			}
-			return m.emit(rec, &out, emit)
+			return m.emit(&rec, &out, emit)
 		}}, nil
 	}}}
 }
@@ -80,7 +80,7 @@ func FlatMap[T, U any](fn func(T) ([]U, error)) Converter {
 				return m.passDelete(rec, emit)
 			}
 			for i := 0; i < len(outs) && err == nil; i++ {
-				err = m.emit(rec, &outs[i], emit)
+				err = m.emit(&rec, &outs[i], emit)
 			}
 			return err
 		}}, nil
@@ -121,28 +121,27 @@ func newMapping[T, U any](in *record.Schema, nilFunc, inheritKey bool) (*mapping
 	return m, err
 }
 
-func (m *mapping[T, U]) emit(in record.Record, v *U, emit func(record.Record)) error {
+func (m *mapping[T, U]) emit(in *record.Record, v *U, emit func(record.Record)) error {
 	m.arena.Reset()
-	if m.reader.Partial(in) {
-		return m.emitDelete(in, v, emit)
+	if in.Change == record.Delete && m.reader.Partial(*in) {
+		return m.emitDelete(*in, v, emit)
 	}
-	out, err := m.record(v)
+	out, err := m.binding.Record(v, &m.arena)
 	if err == nil {
-		emit(in.With(out.Schema, out.Values))
+		emit(record.Record{Schema: m.schemaFor(out.Schema), Values: out.Values, Origin: in.Origin, Change: in.Change})
 	}
 	return err
 }
 
-func (m *mapping[T, U]) record(v *U) (record.Record, error) {
-	out, err := m.binding.Record(v, &m.arena)
-	own := out.Schema
-	if out.Schema = m.schema; own != m.binding.Schema() {
-		if m.variants[own] == nil {
-			m.variants[own], _ = m.schema.WithFields(own.Fields()...) // the names are the same
-		}
-		out.Schema = m.variants[own]
+// schemaFor returns what stands for one of the binding's schemas.
+func (m *mapping[T, U]) schemaFor(own *record.Schema) *record.Schema {
+	if own == m.binding.Schema() {
+		return m.schema
 	}
-	return out, err
+	if m.variants[own] == nil {
+		m.variants[own], _ = m.schema.WithFields(own.Fields()...) // the names are the same
+	}
+	return m.variants[own]
 }
 
 // emitDelete emits the key and version of v. Its other fields were made of zeros
@@ -151,7 +150,8 @@ func (m *mapping[T, U]) emitDelete(in record.Record, v *U, emit func(record.Reco
 	if len(m.deleteBy) == 0 {
 		return m.noKey(in)
 	}
-	out, err := m.record(v)
+	out, err := m.binding.Record(v, &m.arena)
+	out.Schema = m.schemaFor(out.Schema)
 	zero, _ := m.binding.Record(new(U), &m.arena) // fields whose zero is not valid are NULL
 	for i, f := range out.Schema.Fields() {
 		switch value := out.Values[i]; {

@@ -84,7 +84,8 @@ func (b *Binding[T]) variant(nanos uint64) *Schema {
 // The function converts values as Cast does, exactly or not at all, and all that it
 // stores is the caller's to keep. NULL for a field that cannot be nil is a
 // *FieldError, except in a Delete, where the field gets its zero value unless it is
-// part of from's key. The function is safe for concurrent use.
+// part of from's key. The function is safe for concurrent use. Strings share blocks of
+// 2 KiB, so strings.Clone those that you keep of only a few rows in many.
 func (b *Binding[T]) Reader(from *Schema) (func(Record, *T) error, error) {
 	t := from.Type()
 	s, err := newSetter(b.root, &t)
@@ -101,6 +102,9 @@ func (b *Binding[T]) Reader(from *Schema) (func(Record, *T) error, error) {
 		if r.Schema != from && !equalFields(r.Schema.Fields(), t.Fields) {
 			return fmt.Errorf("the reader is for the columns %v, and the record has %v", from, r.Schema)
 		}
-		return s.setMembers(r.Values, unsafe.Pointer(v), r.Change == Delete)
+		mem := idleBlocks.Get().(*blocks)
+		err := s.setMembers(r.Values, unsafe.Pointer(v), r.Change == Delete, mem)
+		idleBlocks.Put(mem)
+		return err
 	}, nil
 }

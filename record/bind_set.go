@@ -30,6 +30,7 @@ type memberSetter struct {
 	index   int   // among the values, or -1
 	missing error // why index is -1
 	direct  Kind  // that of the values that are stored as they are, or Null
+	zoned   bool  // of a direct Timestamp, whose field is a pointer
 	key     bool
 }
 
@@ -107,6 +108,12 @@ func (s *setter) planMembers() (err error) {
 		if m.direct == from.Kind {
 			ms.direct = m.direct
 		}
+		switch n := m.node; {
+		case n.shape == shapeBool && from.Kind == Bool:
+			ms.direct = Bool
+		case n.shape == shapePointer && n.elem.leaf.Kind == Timestamp && from.Kind == Timestamp && n.elem.leaf.Zoned == from.Zoned:
+			ms.direct, ms.zoned = Timestamp, from.Zoned
+		}
 		if ms.direct == String {
 			s.strings = append(s.strings, ms.index)
 		}
@@ -131,8 +138,8 @@ func (s *setter) planEntries() (err error) {
 	return nil
 }
 
-// setMembers fills the struct at p. Its plain strings share one allocation.
-func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool) error {
+// setMembers fills the struct at p. Its plain strings lie side by side in mem.
+func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool, mem *blocks) error {
 	if len(vs) != len(s.from.Fields) {
 		return fmt.Errorf("%d values for the %d columns %s", len(vs), len(s.from.Fields), joinFields(s.from.Fields))
 	}
@@ -142,18 +149,15 @@ func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool) error {
 			size += int(vs[i].n)
 		}
 	}
-	text := make([]byte, size)
-	for i := range s.members {
+	text := mem.text(size)
+	for i := s.setDirect(0, vs, p, &text); i < len(s.members); i = s.setDirect(i+1, vs, p, &text) {
 		m, v := &s.members[i], &s.null
 		if m.index >= 0 {
 			v = &vs[m.index]
 		}
 		switch at := unsafe.Add(p, m.offset); {
-		case m.direct == String && v.kind == String:
-			n := copy(text, unsafe.Slice((*byte)(v.p), v.n))
-			*(*string)(at), text = unsafe.String(unsafe.SliceData(text), n), text[n:]
-		case m.direct == v.kind && v.kind != Null:
-			*(*int64)(at) = v.n
+		case m.direct == Timestamp && v.kind == Timestamp && m.zoned == v.zoned:
+			*(**time.Time)(at) = mem.time(v.Time())
 		case v.kind == Null && isDelete && !m.key:
 			m.zero(at)
 		default:
@@ -165,6 +169,28 @@ func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool) error {
 		}
 	}
 	return nil
+}
+
+// setDirect sets members from the given one on, and returns the first that takes more than a copy.
+func (s *setter) setDirect(i int, vs []Value, p unsafe.Pointer, text *[]byte) int {
+	spare := *text
+	for members := s.members; i < len(members); i++ {
+		m := &members[i]
+		if m.direct == Null || m.direct == Timestamp || vs[m.index].kind != m.direct {
+			break
+		}
+		switch v, at := &vs[m.index], unsafe.Add(p, m.offset); m.direct {
+		case String:
+			n := copy(spare, unsafe.Slice((*byte)(v.p), v.n))
+			*(*string)(at), spare = unsafe.String(unsafe.SliceData(spare), n), spare[n:]
+		case Bool:
+			*(*bool)(at) = v.n != 0
+		default:
+			*(*int64)(at) = v.n
+		}
+	}
+	*text = spare
+	return i
 }
 
 func (s *setter) zero(p unsafe.Pointer) { reflect.NewAt(s.goType, p).Elem().SetZero() }
@@ -197,9 +223,9 @@ func (s *setter) set(v *Value, p unsafe.Pointer) error {
 		return s.setMap(v.Values(), p)
 	case shapeStruct:
 		if v.kind == Map {
-			return s.setMembers(spread(v.Values(), s.from.Fields), p, false)
+			return s.setMembers(spread(v.Values(), s.from.Fields), p, false, nil)
 		}
-		return s.setMembers(v.Values(), p, false)
+		return s.setMembers(v.Values(), p, false, nil)
 	}
 	return s.setConverted(*v, p)
 }

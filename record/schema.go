@@ -103,11 +103,13 @@ func validateType(t *Type) error {
 	return validateFields(t.Fields)
 }
 
-func (s *Schema) orEmpty() schemaSpec {
+var noSpec schemaSpec
+
+func (s *Schema) orEmpty() *schemaSpec {
 	if s == nil {
-		return schemaSpec{}
+		return &noSpec
 	}
-	return s.spec
+	return &s.spec
 }
 
 // Fields returns the fields in order. Do not change them.
@@ -157,7 +159,7 @@ func (s *Schema) Dataset() string { return s.orEmpty().Dataset }
 
 // WithKey returns a copy with key fields, and a version field unless that is empty.
 func (s *Schema) WithKey(key []string, versionField string) (*Schema, error) {
-	spec := s.orEmpty()
+	spec := *s.orEmpty()
 	spec.Key, spec.Version = slices.Clone(key), versionField
 	return newSchema(spec)
 }
@@ -175,7 +177,7 @@ func (s *Schema) WithDataset(name string) *Schema {
 // WithFields returns a copy with other fields. It keeps the dataset, and the key
 // and version field if all their fields remain.
 func (s *Schema) WithFields(fields ...Field) (*Schema, error) {
-	spec := s.orEmpty()
+	spec := *s.orEmpty()
 	spec.Fields = fields
 	gone := func(name string) bool { return findField(fields, name) < 0 }
 	if slices.ContainsFunc(spec.Key, gone) {

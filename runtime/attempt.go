@@ -74,6 +74,7 @@ func (a *attempt) close() {
 	a.running.Wait()
 	a.rejects.discard()
 	for _, b := range a.branches {
+		b.queue.close()
 		for dataset := range b.datasets {
 			a.datasets[dataset] = true
 		}

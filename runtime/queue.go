@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"sync"
 
 	"github.com/weir-ingest/weir/record"
 )
@@ -40,13 +41,16 @@ type queue struct {
 	_          cachePad
 }
 
+// idleBatches spares each attempt the growing of its own.
+var idleBatches = sync.Pool{New: func() any { return new(batch) }}
+
 func newQueue(a *attempt) *queue {
 	queueBytes := a.job.config.QueueBytes
 	q := &queue{from: a, batchBytes: max(1, min(maxBatchBytes, queueBytes/2))}
 	batches := max(2, queueBytes/q.batchBytes)
 	q.free, q.full = make(chan *batch, batches), make(chan *batch, batches+1)
 	for range batches {
-		q.free <- new(batch)
+		q.free <- idleBatches.Get().(*batch)
 	}
 	return q
 }
@@ -90,6 +94,13 @@ func (q *queue) dispatch() error {
 		q.filling = nil
 	}
 	return context.Cause(q.from.ctx)
+}
+
+// close follows the end of the branch's goroutine.
+func (q *queue) close() {
+	for len(q.free) > 0 {
+		idleBatches.Put(<-q.free)
+	}
 }
 
 func (b *batch) reset() {

@@ -111,14 +111,6 @@ func padded(levels []byte, length int, level byte) []byte {
 	return levels
 }
 
-// room makes room for n more bytes. Doubling leaves less garbage than append's own growth.
-func room(b []byte, n int) []byte {
-	if cap(b)-len(b) >= n {
-		return b
-	}
-	return append(make([]byte, 0, 1<<bits.Len(uint(len(b)+n-1)|63)), b...)
-}
-
 func (c *column) addValue(v *record.Value, rep byte) {
 	if c.maxRep > 0 || c.full() {
 		c.begin(rep)

@@ -167,6 +167,9 @@ func (c *column) writeChunk(pager file.PageWriter, chunk *metadata.ColumnChunkMe
 	}
 	c.chunk.bytes = chunk.TotalCompressedSize()
 	c.file.add(c, c.chunk)
+	for _, buf := range [...][]byte{c.values, c.defs, c.reps, c.dict.plain} {
+		release(buf)
+	}
 	c.values, c.defs, c.reps, c.pages = nil, nil, nil, nil
 	c.dict, c.numbered, c.chunk, c.sealed = dictionary{}, false, statistics{}, 0
 	c.account()

@@ -20,17 +20,17 @@ type getter struct {
 
 func (g *getter) members(n *node, p unsafe.Pointer) (vs []Value, first error) {
 	vs = g.arena.Values(len(n.members))
-	for i := range n.members {
+	for _, m := range n.copies.words {
+		v := &vs[m.index]
+		v.kind, v.n = m.kind, *(*int64)(unsafe.Add(p, m.offset))
+	}
+	for _, m := range n.copies.texts {
+		vs[m.index].setString(*(*string)(unsafe.Add(p, m.offset)))
+	}
+	for _, i := range n.copies.others {
 		m, v := &n.members[i], &vs[i]
-		switch at := unsafe.Add(p, m.offset); m.direct {
-		case String:
-			v.setString(*(*string)(at))
-		case Int64, Float64:
-			v.kind, v.n = m.direct, *(*int64)(at)
-		default:
-			if err := g.get(m.node, at, v); err != nil {
-				*v, first = Value{}, cmp.Or(first, InField(m.name, err))
-			}
+		if err := g.get(m.node, unsafe.Add(p, m.offset), v); err != nil {
+			*v, first = Value{}, cmp.Or(first, InField(m.name, err))
 		}
 	}
 	return vs, first

@@ -44,6 +44,7 @@ type node struct {
 	bit       uint64 // stands for this node in a set of those that need nanoseconds
 	key, elem *node
 	members   []member
+	copies    copies // of a struct
 }
 
 type member struct {
@@ -52,7 +53,6 @@ type member struct {
 	offset uintptr
 	depth  int // of embedding
 	isKey  bool
-	direct Kind // see node.direct
 }
 
 // direct returns the kind of a node that needs no conversion and no check: a plain
@@ -99,6 +99,9 @@ func (p *planner) plan(t reflect.Type, opt options) (*node, error) {
 		n.shape = shapeStruct
 		if n.members, err = p.members(t); err == nil && len(n.members) == 0 {
 			err = fmt.Errorf("%v has no exported fields", t)
+		}
+		for i, m := range n.members {
+			n.copies.add(i, m.direct(), m.offset, i)
 		}
 		return n, cmp.Or(err, n.accept(opt))
 	case reflect.Pointer:
@@ -226,7 +229,7 @@ func (p *planner) field(f reflect.StructField) ([]member, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []member{{node: n, name: cmp.Or(name, f.Name), offset: f.Offset, isKey: opt.key, direct: n.direct()}}, nil
+	return []member{{node: n, name: cmp.Or(name, f.Name), offset: f.Offset, isKey: opt.key}}, nil
 }
 
 func parseOptions(list string) (opt options, err error) {

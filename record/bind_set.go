@@ -19,7 +19,8 @@ type setter struct {
 	keys, to *setter // for a map's keys; for elements, or what a pointer points to
 	parsed   *setter // for a Go type with parts, from JSON text
 	members  []memberSetter
-	strings  []int // the positions of the String members that go to plain strings
+	copies   copies
+	all      []int // the members, for rows that are not as copies expects
 	null     Value // stands for a missing member
 }
 
@@ -29,8 +30,6 @@ type memberSetter struct {
 	offset  uintptr
 	index   int   // among the values, or -1
 	missing error // why index is -1
-	direct  Kind  // that of the values that are stored as they are, or Null
-	zoned   bool  // of a direct Timestamp, whose field is a pointer
 	key     bool
 }
 
@@ -105,18 +104,12 @@ func (s *setter) planMembers() (err error) {
 		if ms.setter, err = newSetter(m.node, from); err != nil {
 			return InField(ms.name, err)
 		}
-		if m.direct == from.Kind {
-			ms.direct = m.direct
+		direct := m.direct()
+		if direct != from.Kind {
+			direct = Null
 		}
-		switch n := m.node; {
-		case n.shape == shapeBool && from.Kind == Bool:
-			ms.direct = Bool
-		case n.shape == shapePointer && n.elem.leaf.Kind == Timestamp && from.Kind == Timestamp && n.elem.leaf.Zoned == from.Zoned:
-			ms.direct, ms.zoned = Timestamp, from.Zoned
-		}
-		if ms.direct == String {
-			s.strings = append(s.strings, ms.index)
-		}
+		s.copies.add(len(s.members), direct, m.offset, ms.index)
+		s.all = append(s.all, len(s.members))
 		s.members = append(s.members, ms)
 	}
 	return nil
@@ -138,25 +131,24 @@ func (s *setter) planEntries() (err error) {
 	return nil
 }
 
-// setMembers fills the struct at p. Its plain strings lie side by side in mem.
+// setMembers fills the struct at p.
 func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool, mem *blocks) error {
 	if len(vs) != len(s.from.Fields) {
 		return fmt.Errorf("%d values for the %d columns %s", len(vs), len(s.from.Fields), joinFields(s.from.Fields))
 	}
-	size := 0
-	for _, i := range s.strings {
-		if vs[i].kind == String {
-			size += int(vs[i].n)
-		}
+	rest := s.all
+	if s.copies.set(vs, p, mem) {
+		rest = s.copies.others
 	}
-	text := mem.text(size)
-	for i := s.setDirect(0, vs, p, &text); i < len(s.members); i = s.setDirect(i+1, vs, p, &text) {
+	for _, i := range rest {
 		m, v := &s.members[i], &s.null
 		if m.index >= 0 {
 			v = &vs[m.index]
 		}
 		switch at := unsafe.Add(p, m.offset); {
-		case m.direct == Timestamp && v.kind == Timestamp && m.zoned == v.zoned:
+		case v.kind == Bool && m.shape == shapeBool:
+			*(*bool)(at) = v.n != 0
+		case v.kind == Timestamp && m.shape == shapePointer && m.elem.leaf.Kind == Timestamp && m.elem.leaf.Zoned == v.zoned:
 			*(**time.Time)(at) = mem.time(v.Time())
 		case v.kind == Null && isDelete && !m.key:
 			m.zero(at)
@@ -169,28 +161,6 @@ func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool, mem *bl
 		}
 	}
 	return nil
-}
-
-// setDirect sets members from the given one on, and returns the first that takes more than a copy.
-func (s *setter) setDirect(i int, vs []Value, p unsafe.Pointer, text *[]byte) int {
-	spare := *text
-	for members := s.members; i < len(members); i++ {
-		m := &members[i]
-		if m.direct == Null || m.direct == Timestamp || vs[m.index].kind != m.direct {
-			break
-		}
-		switch v, at := &vs[m.index], unsafe.Add(p, m.offset); m.direct {
-		case String:
-			n := copy(spare, unsafe.Slice((*byte)(v.p), v.n))
-			*(*string)(at), spare = unsafe.String(unsafe.SliceData(spare), n), spare[n:]
-		case Bool:
-			*(*bool)(at) = v.n != 0
-		default:
-			*(*int64)(at) = v.n
-		}
-	}
-	*text = spare
-	return i
 }
 
 func (s *setter) zero(p unsafe.Pointer) { reflect.NewAt(s.goType, p).Elem().SetZero() }

@@ -1,10 +1,13 @@
 package converter
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
+	"github.com/weir-ingest/weir/internal/ascii"
 	"github.com/weir-ingest/weir/internal/inspect"
 	"github.com/weir-ingest/weir/record"
 )
@@ -35,29 +38,57 @@ func Filter[T any](keep func(T) bool) Converter {
 // For a Delete that holds only its key, fn gets zero values in the other fields,
 // and only the key and version of its result are kept.
 func Map[T, U any](fn func(T) (U, error)) Converter {
-	return lasting{builtin{inspect.Name("map", inspect.TypeName[T](), inspect.TypeName[U]()), func(in *record.Schema) (Step, error) {
-		m, err := newMapping[T, U](in, fn == nil, true)
-		if err != nil {
-			return Step{}, err
-		}
-		var out U
-		return Step{Schema: m.schema, Convert: func(rec record.Record, emit func(record.Record)) error {
-			v, err := m.reader.Read(rec)
-			if err != nil {
-				return err
-			}
-			if out, err = fn(*v); err != nil {
-				return err
-			}
-			return m.emit(&rec, &out, emit)
-		}}, nil
-	}}}
+	return mapper[T, U](fn)
 }
 
-// lasting is a built-in that is inspect.Lasting.
-type lasting struct{ builtin }
+type mapper[T, U any] func(T) (U, error)
 
-func (lasting) OutputsLast() {}
+func (mapper[T, U]) String() string {
+	return inspect.Name("map", inspect.TypeName[T](), inspect.TypeName[U]())
+}
+
+func (fn mapper[T, U]) Bind(_ context.Context, in *record.Schema) (Step, error) {
+	schema, convert, err := fn.bind(in)
+	var from, to record.Record
+	return Step{Schema: schema, Convert: func(rec record.Record, emit func(record.Record)) error {
+		from = rec
+		err := convert(&from, &to)
+		if err == nil {
+			emit(to)
+		}
+		return err
+	}}, err
+}
+
+// BindMap implements inspect.Mapper.
+func (fn mapper[T, U]) BindMap(in *record.Schema) (inspect.MapFunc, error) {
+	_, convert, err := fn.bind(in)
+	return convert, err
+}
+
+func (fn mapper[T, U]) bind(in *record.Schema) (*record.Schema, inspect.MapFunc, error) {
+	m, err := newMapping[T, U](in, fn == nil, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	var result U
+	return m.schema, func(in, out *record.Record) error {
+		v, err := m.reader.Read(*in)
+		if err != nil {
+			return err
+		}
+		if result, err = fn(*v); err != nil {
+			return err
+		}
+		if err := m.build(in, &result, out); err != nil || m.fits(out) {
+			return err
+		}
+		if *out, err = record.Conform(*out, out.Schema, &m.arena); err != nil {
+			return fmt.Errorf("%w: %w", inspect.ErrMisfit, err)
+		}
+		return nil
+	}, nil
+}
 
 // FlatMap is Map for any number of outputs. Since they would share the input's key,
 // only U's tags declare one.
@@ -70,6 +101,7 @@ func FlatMap[T, U any](fn func(T) ([]U, error)) Converter {
 		if err != nil {
 			return Step{}, err
 		}
+		var out record.Record
 		return Step{Schema: m.schema, Convert: func(rec record.Record, emit func(record.Record)) error {
 			v, err := m.reader.Read(rec)
 			if err != nil {
@@ -80,7 +112,9 @@ func FlatMap[T, U any](fn func(T) ([]U, error)) Converter {
 				return m.passDelete(rec, emit)
 			}
 			for i := 0; i < len(outs) && err == nil; i++ {
-				err = m.emit(&rec, &outs[i], emit)
+				if err = m.build(&rec, &outs[i], &out); err == nil {
+					emit(out)
+				}
 			}
 			return err
 		}}, nil
@@ -94,6 +128,8 @@ type mapping[T, U any] struct {
 	schema   *record.Schema
 	variants map[*record.Schema]*record.Schema // the binding's other schemas, with the key and dataset
 	deleteBy []string                          // the columns of U that identify what a Delete deletes
+	texts    []int                             // U's String columns
+	nested   bool                              // U has nested columns
 	arena    record.Arena
 }
 
@@ -111,6 +147,11 @@ func newMapping[T, U any](in *record.Schema, nilFunc, inheritKey bool) (*mapping
 		return nil, err
 	}
 	m := &mapping[T, U]{reader: reader, binding: binding, variants: map[*record.Schema]*record.Schema{}}
+	for i, f := range binding.Schema().Fields() {
+		if m.nested = m.nested || f.Kind.Nested(); f.Kind == record.String {
+			m.texts = append(m.texts, i)
+		}
+	}
 	key := binding.Schema().Key()
 	if m.deleteBy = key; len(key) == 0 {
 		if m.deleteBy = inherited.Key(); inheritKey {
@@ -121,16 +162,29 @@ func newMapping[T, U any](in *record.Schema, nilFunc, inheritKey bool) (*mapping
 	return m, err
 }
 
-func (m *mapping[T, U]) emit(in *record.Record, v *U, emit func(record.Record)) error {
+// build makes the output for v, which lasts until the next call.
+func (m *mapping[T, U]) build(in *record.Record, v *U, out *record.Record) (err error) {
 	m.arena.Reset()
 	if in.Change == record.Delete && m.reader.Partial(*in) {
-		return m.emitDelete(*in, v, emit)
+		*out, err = m.buildDelete(*in, v)
+		return err
 	}
-	out, err := m.binding.Record(v, &m.arena)
-	if err == nil {
-		emit(record.Record{Schema: m.schemaFor(out.Schema), Values: out.Values, Origin: in.Origin, Change: in.Change})
-	}
+	built, err := m.binding.Record(v, &m.arena)
+	out.Schema, out.Values, out.Origin, out.Change = m.schemaFor(built.Schema), built.Values, in.Origin, in.Change
 	return err
+}
+
+// fits reports whether an output is known to fit. Of a flat struct only the text can fail to.
+func (m *mapping[T, U]) fits(out *record.Record) bool {
+	if m.nested || out.Schema != m.schema || out.Change == record.Delete {
+		return false
+	}
+	for _, i := range m.texts {
+		if text := out.Values[i].Bytes(); !ascii.Is(text) && !utf8.Valid(text) {
+			return false
+		}
+	}
+	return true
 }
 
 // schemaFor returns what stands for one of the binding's schemas.
@@ -144,11 +198,11 @@ func (m *mapping[T, U]) schemaFor(own *record.Schema) *record.Schema {
 	return m.variants[own]
 }
 
-// emitDelete emits the key and version of v. Its other fields were made of zeros
+// buildDelete returns the key and version of v. Its other fields were made of zeros
 // that stood for NULL, and need not even be valid.
-func (m *mapping[T, U]) emitDelete(in record.Record, v *U, emit func(record.Record)) error {
+func (m *mapping[T, U]) buildDelete(in record.Record, v *U) (record.Record, error) {
 	if len(m.deleteBy) == 0 {
-		return m.noKey(in)
+		return in, m.noKey(in)
 	}
 	out, err := m.binding.Record(v, &m.arena)
 	out.Schema = m.schemaFor(out.Schema)
@@ -160,13 +214,12 @@ func (m *mapping[T, U]) emitDelete(in record.Record, v *U, emit func(record.Reco
 				out.Values[i] = record.Value{}
 			}
 		case value.IsNull() && err != nil:
-			return fmt.Errorf("%w: %w", m.noKey(in), err)
+			return in, fmt.Errorf("%w: %w", m.noKey(in), err)
 		case value.IsNull() || value.Equal(zero.Values[i]) && !m.wasKey(in, f.Name):
-			return m.noKey(in)
+			return in, m.noKey(in)
 		}
 	}
-	emit(in.With(out.Schema, out.Values))
-	return nil
+	return in.With(out.Schema, out.Values), nil
 }
 
 // passDelete emits the input's own key and version in U's columns.

@@ -84,7 +84,7 @@ func (b *Binding[T]) variant(nanos uint64) *Schema {
 // The function converts values as Cast does, exactly or not at all, and all that it
 // stores is the caller's to keep. NULL for a field that cannot be nil is a
 // *FieldError, except in a Delete, where the field gets its zero value unless it is
-// part of from's key. The function is safe for concurrent use. Strings share blocks of
+// part of from's key. The function is for one goroutine. Strings share blocks of
 // 2 KiB, so strings.Clone those that you keep of only a few rows in many.
 func (b *Binding[T]) Reader(from *Schema) (func(Record, *T) error, error) {
 	t := from.Type()
@@ -98,13 +98,11 @@ func (b *Binding[T]) Reader(from *Schema) (func(Record, *T) error, error) {
 			m.key = m.key || m.index == from.Index(name)
 		}
 	}
+	var mem blocks
 	return func(r Record, v *T) error {
 		if r.Schema != from && !equalFields(r.Schema.Fields(), t.Fields) {
 			return fmt.Errorf("the reader is for the columns %v, and the record has %v", from, r.Schema)
 		}
-		mem := idleBlocks.Get().(*blocks)
-		err := s.setMembers(r.Values, unsafe.Pointer(v), r.Change == Delete, mem)
-		idleBlocks.Put(mem)
-		return err
+		return s.setMembers(r.Values, unsafe.Pointer(v), r.Change == Delete, &mem)
 	}, nil
 }

@@ -1,7 +1,6 @@
 package record
 
 import (
-	"sync"
 	"time"
 	"unsafe"
 )
@@ -9,8 +8,8 @@ import (
 // copies sorts a struct's members by how they are moved. A loop for each sort is quicker
 // than one that asks every member.
 type copies struct {
-	words, texts []copied
-	others       []int // among the members
+	words, texts, flags []copied
+	others              []int // among the members
 }
 
 // copied is a member that is moved as it is.
@@ -27,12 +26,14 @@ func (c *copies) add(member int, kind Kind, offset uintptr, index int) {
 		c.others = append(c.others, member)
 	case String:
 		c.texts = append(c.texts, copied{offset, index, kind})
+	case Bool:
+		c.flags = append(c.flags, copied{offset, index, kind})
 	default:
 		c.words = append(c.words, copied{offset, index, kind})
 	}
 }
 
-// set stores the words and texts in the struct at p, unless one's value is NULL or of another kind.
+// set stores the members but the others in the struct at p, unless one's value is NULL or of another kind.
 func (c *copies) set(vs []Value, p unsafe.Pointer, mem *blocks) (done bool) {
 	var size int64
 	var odd Kind
@@ -42,6 +43,10 @@ func (c *copies) set(vs []Value, p unsafe.Pointer, mem *blocks) (done bool) {
 	for _, m := range c.words {
 		v := &vs[m.index]
 		*(*int64)(unsafe.Add(p, m.offset)), odd = v.n, odd|(v.kind^m.kind)
+	}
+	for _, m := range c.flags {
+		v := &vs[m.index]
+		*(*bool)(unsafe.Add(p, m.offset)), odd = v.n != 0, odd|(v.kind^Bool)
 	}
 	if odd != 0 {
 		return false
@@ -63,8 +68,6 @@ type blocks struct {
 }
 
 const blockBytes, blockTimes = 2 << 10, 32
-
-var idleBlocks = sync.Pool{New: func() any { return new(blocks) }}
 
 func (b *blocks) text(n int) []byte {
 	if b == nil || n > blockBytes/4 {

@@ -27,6 +27,10 @@ func (g *getter) members(n *node, p unsafe.Pointer) (vs []Value, first error) {
 	for _, m := range n.copies.texts {
 		vs[m.index].setString(*(*string)(unsafe.Add(p, m.offset)))
 	}
+	for _, m := range n.copies.flags {
+		v := &vs[m.index]
+		v.kind, v.n = Bool, int64(*(*uint8)(unsafe.Add(p, m.offset)))
+	}
 	for _, i := range n.copies.others {
 		m, v := &n.members[i], &vs[i]
 		if err := g.get(m.node, unsafe.Add(p, m.offset), v); err != nil {
@@ -75,7 +79,9 @@ func (g *getter) get(n *node, p unsafe.Pointer, v *Value) (err error) {
 		text, err = reflect.NewAt(n.goType, p).Interface().(encoding.TextMarshaler).MarshalText()
 		*v = TextValue(g.arena.Bytes(text))
 	case shapePointer:
-		if to := *(*unsafe.Pointer)(p); to != nil {
+		if to := *(*unsafe.Pointer)(p); to != nil && n.elem.shape == shapeTime {
+			return g.time(n.elem, (*time.Time)(to), v)
+		} else if to != nil {
 			return g.get(n.elem, to, v)
 		}
 	case shapeSlice:

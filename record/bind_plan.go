@@ -56,9 +56,9 @@ type member struct {
 }
 
 // direct returns the kind of a node that needs no conversion and no check: a plain
-// string, int64 or float64. For any other it returns Null.
+// bool, string, int64 or float64. For any other it returns Null.
 func (n *node) direct() Kind {
-	if n.decimal == nil && (n.shape == shapeString || n.shape == shapeFloat64 || n.shape == shapeInt && n.size == 8) {
+	if n.decimal == nil && (n.shape == shapeBool || n.shape == shapeString || n.shape == shapeFloat64 || n.shape == shapeInt && n.size == 8) {
 		return n.leaf.Kind
 	}
 	return Null

@@ -146,8 +146,6 @@ func (s *setter) setMembers(vs []Value, p unsafe.Pointer, isDelete bool, mem *bl
 			v = &vs[m.index]
 		}
 		switch at := unsafe.Add(p, m.offset); {
-		case v.kind == Bool && m.shape == shapeBool:
-			*(*bool)(at) = v.n != 0
 		case v.kind == Timestamp && m.shape == shapePointer && m.elem.leaf.Kind == Timestamp && m.elem.leaf.Zoned == v.zoned:
 			*(**time.Time)(at) = mem.time(v.Time())
 		case v.kind == Null && isDelete && !m.key:

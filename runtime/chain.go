@@ -34,7 +34,10 @@ type link struct {
 	outputs []record.Record
 	arena   record.Arena
 	emit    func(record.Record)
-	lasting bool // they need no copy
+
+	mapper inspect.Mapper // the converter, or nil
+	maps   bySchema[inspect.MapFunc]
+	mapped record.Record
 }
 
 func newChain(a *attempt, l lane, next func(*record.Record, string) error) *chain {
@@ -42,7 +45,7 @@ func newChain(a *attempt, l lane, next func(*record.Record, string) error) *chai
 	for i, s := range l.stages {
 		k := &link{stage: s, at: l.first + i, clock: &a.meter.stages[l.first+i]}
 		k.emit = k.hold
-		_, k.lasting = s.converter.(inspect.Lasting)
+		k.mapper, _ = s.converter.(inspect.Mapper)
 		c.links = append(c.links, k)
 	}
 	return c
@@ -53,11 +56,18 @@ func (c *chain) push(from int, rec *record.Record, dataset string) error {
 	for i := from; i < len(c.links); i++ {
 		k := c.links[i]
 		k.flow.In++
-		if k.kind == StageConvert {
+		switch {
+		case k.mapper != nil:
+			if passed, err := c.mapOne(k, rec, dataset); !passed {
+				return err
+			}
+			rec = &k.mapped
+		case k.kind == StageConvert:
 			return c.convert(i, rec, dataset)
-		}
-		if passed, err := c.check(k, rec, dataset); !passed {
-			return err
+		default:
+			if passed, err := c.check(k, rec, dataset); !passed {
+				return err
+			}
 		}
 		k.flow.Passed++
 		k.flow.Out++
@@ -89,6 +99,25 @@ func (c *chain) check(k *link, rec *record.Record, dataset string) (passed bool,
 	}
 	err = rowError(rec.Origin, rec.String(), fmt.Errorf("%s: %w", c.nameOf(k.at), reason), "")
 	return false, &stageError{error: err, stage: StageCheck, unit: c.unit, policy: true}
+}
+
+func (c *chain) mapOne(k *link, rec *record.Record, dataset string) (passed bool, err error) {
+	convert, ok := k.maps.get(rec.Schema, dataset)
+	if !ok {
+		if convert, err = k.mapper.BindMap(rec.Schema); err != nil {
+			return false, c.failed(k.at, err)
+		}
+		k.maps.put(rec.Schema, dataset, convert)
+	}
+	timed := k.clock.beginRow()
+	err = convert(rec, &k.mapped)
+	if timed {
+		k.clock.endRow()
+	}
+	if err != nil {
+		return false, c.refuse(k.at, &k.flow, *rec, dataset, err)
+	}
+	return true, nil
 }
 
 func (c *chain) convert(i int, rec *record.Record, dataset string) error {
@@ -141,7 +170,7 @@ func (k *link) isInput(rec *record.Record) bool {
 }
 
 func (k *link) hold(rec record.Record) {
-	if !k.lasting && !k.isInput(&rec) {
+	if !k.isInput(&rec) {
 		rec.Values = k.arena.CloneValues(rec.Values)
 	}
 	k.outputs = append(k.outputs, rec)
@@ -160,7 +189,7 @@ func (k *link) validate(step *converter.Step) (err error) {
 			continue
 		}
 		if *rec, err = record.Conform(*rec, rec.Schema, &k.arena); err != nil {
-			return fmt.Errorf("its output does not fit its schema: %w", err)
+			return fmt.Errorf("%w: %w", inspect.ErrMisfit, err)
 		}
 	}
 	return nil

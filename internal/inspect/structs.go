@@ -11,6 +11,9 @@ import (
 // ErrNoFunc is for a built-in that was given nil for its function.
 var ErrNoFunc = errors.New("the function is nil")
 
+// ErrMisfit begins the reason for which a converter's input is rejected.
+var ErrMisfit = errors.New("its output does not fit its schema")
+
 // TypeName returns T's name without its package.
 func TypeName[T any]() string { return cmp.Or(reflect.TypeFor[T]().Name(), "struct") }
 
@@ -68,6 +71,11 @@ func (r *Reader[T]) lacksRow(values []record.Value) bool {
 	return nulls > 0 && nulls == len(r.others)
 }
 
-// Lasting marks a converter whose step leaves each output as it is until its next
-// input, so that the runtime need not copy it.
-type Lasting interface{ OutputsLast() }
+// Mapper is a converter that makes one record of each. The runtime then has nothing to
+// hold back, copy or check.
+type Mapper interface {
+	BindMap(in *record.Schema) (MapFunc, error)
+}
+
+// MapFunc sets *out, which fits its schema, is of in's dataset, and lasts until the next call.
+type MapFunc func(in, out *record.Record) error

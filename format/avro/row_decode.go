@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"math/bits"
 	"time"
 	"unicode/utf8"
 	"unsafe"
@@ -170,36 +169,6 @@ func (c *cursor) fields(n *node) []record.Value {
 		}
 	}
 	return values
-}
-
-// usual reads fields from the given one on, for as long as they are longs, doubles and
-// short ASCII strings well within the data. It returns the first that is left to value.
-func (c *cursor) usual(fields []*node, values []record.Value, i int) int {
-	const most = 1 + 63 // a string whose length is one byte
-	data, at, room := c.data, c.at, c.room
-fields:
-	for ; i < len(values) && len(data)-at >= 8; i++ {
-		n, word := fields[i], binary.LittleEndian.Uint64(data[at:])
-		switch {
-		case n.wire == wireLong && n.typ.Kind == record.Int64 && ^word&0x80808080 != 0:
-			size := bits.TrailingZeros32(^uint32(word)&0x80808080)/8 + 1
-			word &= 1<<(8*size) - 1
-			zigzag := word&0x7f | word>>1&(0x7f<<7) | word>>2&(0x7f<<14) | word>>3&(0x7f<<21)
-			values[i], at = record.Int64Value(int64(zigzag>>1)^-int64(zigzag&1)), at+size
-		case n.wire == wireDouble && room >= 8:
-			values[i], at, room = record.Float64Value(math.Float64frombits(word)), at+8, room-8
-		case n.wire == wireString && n.typ.Kind == record.String && word&0x81 == 0 && room >= most:
-			end := at + 1 + int(byte(word)>>1)
-			if end > len(data) || !ascii.Is(data[at+1:end]) {
-				break fields
-			}
-			values[i], room, at = record.TextValue(data[at+1:end]), room-(end-at-1), end
-		default:
-			break fields
-		}
-	}
-	c.at, c.room = at, room
-	return i
 }
 
 // value reads into dst, which is NULL. A Value is too wide to be returned in

@@ -130,7 +130,8 @@ func decoderOf(col column) *pgvalue.Column {
 func (postgres) scan(ctx context.Context, c *sql.Conn, q *query, cols []column, fn func(*row) error) error {
 	decoders, formats := make([]*pgvalue.Column, len(cols)), make([]int16, len(cols))
 	for i, col := range cols {
-		if decoders[i] = decoderOf(col); decoders[i].Binary {
+		// Text is the same in both formats, and the server has less to do for its own.
+		if decoders[i] = decoderOf(col); decoders[i].Binary && col.OID != pgtype.TextOID && col.OID != pgtype.VarcharOID {
 			formats[i] = pgx.BinaryFormatCode
 		}
 	}
@@ -165,13 +166,14 @@ func readResult(result *pgconn.ResultReader, cols []column, decoders []*pgvalue.
 		r.unfit = r.unfit[:0]
 		arena.Reset()
 		for i, src := range result.Values() {
+			var v record.Value
 			var err error
 			if d := decoders[i]; d.Binary {
-				r.values[i], err = d.DecodeBinary(src, &arena)
+				v, err = d.DecodeBinary(src, &arena)
 			} else {
-				r.values[i], err = d.DecodeText(src, &arena)
+				v, err = d.DecodeText(src, &arena)
 			}
-			if err != nil {
+			if r.values[i] = v; err != nil {
 				unfit, _ := errors.AsType[*pgvalue.Unfit](err)
 				r.setUnfit(i, []byte(unfit.Text), err)
 			}

@@ -23,6 +23,8 @@ func (f *field) shredRun(rows [][]record.Value, i int) {
 				n = c.addTexts(some, i)
 			case f.kind == record.Int64, f.kind == record.Float64, f.kind == record.Timestamp && !c.nanos:
 				n = c.addWords(some, i)
+			case f.kind == record.Int32, f.kind == record.Date, f.kind == record.Decimal && c.width <= 8:
+				n = c.addSmall(some, i)
 			case f.kind == record.Bool:
 				n = c.addBools(some, i)
 			}
@@ -78,6 +80,19 @@ func (c *column) addWords(rows [][]record.Value, i int) (n int) {
 		binary.LittleEndian.PutUint64(spare, uint64(v.Int()|v.Micros())|math.Float64bits(v.Float()))
 	}
 	c.values = c.values[:len(c.values)+8*n]
+	return n
+}
+
+func (c *column) addSmall(rows [][]record.Value, i int) (n int) {
+	for spare := c.spare(); n < len(rows) && len(spare) >= 8; n, spare = n+1, spare[c.width:] {
+		v := &rows[n][i]
+		if v.IsNull() {
+			break
+		}
+		unscaled, _ := v.Unscaled()
+		binary.LittleEndian.PutUint64(spare, uint64(v.Int()|int64(v.Days())|unscaled))
+	}
+	c.values = c.values[:len(c.values)+c.width*n]
 	return n
 }
 

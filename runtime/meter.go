@@ -66,16 +66,16 @@ type meter struct {
 	wait       span
 	stages     []stageMeter // parallel to the layout
 
-	// The extractor's goroutine has these to itself.
-	unshown, stride int64
-	shownAt         time.Duration
-	_               cachePad
+	// An atomic write waits for all that a row wrote before it, so rows that follow
+	// each other closely are added to read a stride at a time.
+	stride  atomic.Int64
+	unshown int64 // this and shownAt belong to the extractor's goroutine
+	shownAt time.Duration
+	_       cachePad
 }
 
-// countRead counts a row. An atomic write waits for all that the row wrote before it,
-// so rows that follow each other closely are shown several at a time.
 func (m *meter) countRead() {
-	if m.unshown++; m.unshown >= m.stride {
+	if m.unshown++; m.unshown >= m.stride.Load() {
 		m.pace()
 	}
 }
@@ -83,9 +83,9 @@ func (m *meter) countRead() {
 func (m *meter) pace() {
 	now := time.Since(m.extract.origin)
 	if now-m.shownAt < time.Duration(m.unshown)*quickStep {
-		m.stride = min(m.stride+1, sampleStride)
+		m.stride.Store(min(m.stride.Load()+1, sampleStride))
 	} else {
-		m.stride = 0
+		m.stride.Store(0)
 	}
 	m.shownAt = now
 	m.showRead()
@@ -128,6 +128,7 @@ func (m *meter) rewind(j *Job, sealed tally, done int64) {
 }
 
 func (m *meter) progress(j *Job, size int64) Progress {
+	m.stride.Store(0) // the source may have slowed down
 	p := Progress{Size: size, Done: min(m.done.Load(), size), Read: m.read.Load()}
 	p.Times.Wait = m.wait.read()
 	p.Times.Extract = m.extract.read() - p.Times.Wait

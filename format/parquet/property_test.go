@@ -128,8 +128,10 @@ func TestAnyRecordsComeBack(t *testing.T) {
 			RowGroupBytes: rapid.SampledFrom([]int64{0, 3000}).Draw(t, "group"),
 		}.NewWriter(&file, schema)
 		require.NoError(t, err)
-		for _, rec := range records {
-			require.NoError(t, w.Write(rec))
+		for rest := valuesOf(records); len(rest) > 0; {
+			n, err := w.(*parquet.Writer).WriteRows(rest[:min(len(rest), rapid.IntRange(1, 100).Draw(t, "at once"))])
+			require.NoError(t, err)
+			rest = rest[n:]
 		}
 		require.NoError(t, w.Close())
 		require.Zero(t, w.(format.Buffering).Buffered())

@@ -49,6 +49,15 @@ func clicksInput(t testing.TB, rows int) (format.Input, *formattest.Result) {
 	return in, r
 }
 
+func TestNestedRowsAreNotAllocated(t *testing.T) {
+	const rows = 10_000
+	in := format.InputOf("a", bytes.Repeat([]byte(`{"tags":["a","b"],"items":[{"n":1,"sizes":[2,3]}]}`+"\n"), rows))
+	var out counter
+	allocs := testing.AllocsPerRun(2, func() { require.NoError(t, json.Decoder{}.Decode(t.Context(), in, &out)) })
+	assert.Equal(t, 3*rows, out.rows)
+	assert.Less(t, allocs/rows, 0.1)
+}
+
 func TestRowsAreNotAllocated(t *testing.T) {
 	const rows = 10_000
 	in, _ := clicksInput(t, rows)

@@ -32,6 +32,7 @@ type binder struct {
 	bloated bool // a row made the buffers large
 	arena   record.Arena
 	stack   []record.Value // the elements of the lists and maps that are open
+	elem    record.Value   // on its way there
 	scratch []byte
 	jx      jx.Decoder
 }
@@ -98,7 +99,7 @@ func (b *binder) key(i int) ([]byte, int, error) {
 	return key, i + 1, nil
 }
 
-// any reads a value of the node's type into v.
+// any reads a value of the node's type into v, which it sets after all that the value holds.
 func (b *binder) any(n *node, i int, v *record.Value) (int, error) {
 	c, i := b.token(i)
 	switch {
@@ -141,8 +142,8 @@ func (b *binder) nested(n *node, i int, v *record.Value) (end int, err error) {
 			return i, errTooMany
 		}
 		members := b.arena.Values(len(n.members))
-		*v = record.StructValue(members...)
 		end, err = b.object(n, i, members)
+		*v = record.StructValue(members...)
 	case c == '{' && n.Kind == record.Map, c == '[' && n.Kind == record.List:
 		end, err = b.collection(n, i, v)
 	default:
@@ -169,11 +170,10 @@ func (b *binder) collection(n *node, i int, v *record.Value) (int, error) {
 		if b.spare--; b.spare < 0 {
 			return i, errTooMany
 		}
-		var elem record.Value
-		if i, err = b.any(n.elem, i, &elem); err != nil {
+		if i, err = b.any(n.elem, i, &b.elem); err != nil {
 			return i, err
 		}
-		b.stack = append(b.stack, elem)
+		b.stack = append(b.stack, b.elem)
 		if c, i = b.token(i); c == ',' {
 			_, i = b.token(i + 1)
 		} else if more = false; c != closer {

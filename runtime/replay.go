@@ -141,15 +141,15 @@ func (r replayer) raw(ctx context.Context, line rejectLine) error {
 
 // relocated gives rows the origin that they had.
 type relocated struct {
-	*output
-	origin record.Origin
+	extractor.Output // and none of the methods by which a row could get past
+	origin           record.Origin
 }
 
-func (r relocated) Emit(rec record.Record) error { rec.Origin = r.origin; return r.output.Emit(rec) }
+func (r relocated) Emit(rec record.Record) error { rec.Origin = r.origin; return r.Output.Emit(rec) }
 
 func (r relocated) Reject(row format.BadRow) error {
 	row.Origin = r.origin
-	return r.output.Reject(row)
+	return r.Output.Reject(row)
 }
 
 func (relocated) Advance([]byte) error { return nil }

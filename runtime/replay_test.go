@@ -125,3 +125,18 @@ func TestAReplayIsExactlyOnce(t *testing.T) {
 	}, weirtest.CrashConfig{})
 	require.NoError(t, err)
 }
+
+func TestAReplayedLineKeepsItsOrigin(t *testing.T) {
+	var f folder
+	f.put("in/a.jsonl", "{\"a\":1}\n{\"a\":2}\n{\"a\":3,\"c\":{\"d\":[1]}}\n")
+	store, kept := state.Memory(), new(storage.Memory)
+	reading := func(depth int) *runtime.Job {
+		f.config.MaxDepth = depth
+		return build(t, f.job().State(store).Rejects(kept))
+	}
+	require.EqualValues(t, 1, succeed(t, reading(2)).Rejected)
+	replay(t, reading(3))
+	records := f.sink.Records()
+	require.Len(t, records, 3)
+	assert.Equal(t, record.Origin{Source: "in/a.jsonl", Position: 3}, records[2].Origin)
+}

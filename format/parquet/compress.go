@@ -32,8 +32,8 @@ func (c compressor) compress(buf, src []byte, words int) []byte {
 }
 
 // appendSnappyWords appends, in Snappy's format, a page that ends in 64-bit integers. It
-// reports false unless nearly all share their upper half with the one before, as counts and
-// ids do. The search for matches, which costs more than all else that is done to such a
+// reports false unless nearly all differ from the one before, and only in their lower half, as
+// counts and ids do. The search for matches, which costs more than all else that is done to such a
 // column, is then not needed: each is its low bytes, and a copy from eight bytes back.
 func appendSnappyWords(dst, page []byte, words int) ([]byte, bool) {
 	if words < 2 {
@@ -48,8 +48,8 @@ func appendSnappyWords(dst, page []byte, words int) ([]byte, bool) {
 	for last := binary.LittleEndian.Uint64(head[len(head)-8:]); len(rest) >= 8; rest = rest[8:] {
 		word, to := binary.LittleEndian.Uint64(rest), (*[9]byte)(out[at:])
 		binary.LittleEndian.PutUint64(to[1:], word)
-		if differ := word ^ last; differ>>32 == 0 {
-			low := (bits.Len32(uint32(differ)|1) + 7) / 8
+		if differ := word ^ last; differ-1 < 1<<32-1 {
+			low := (bits.Len32(uint32(differ)) + 7) / 8
 			// A literal of low bytes, and a copy whose tag holds its length less four.
 			to[0], to[low+1], to[low+2] = byte(low-1)<<2, byte(4-low)<<2|1, 8
 			at += low + 3

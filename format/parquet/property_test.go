@@ -129,7 +129,7 @@ func TestAnyRecordsComeBack(t *testing.T) {
 		}.NewWriter(&file, schema)
 		require.NoError(t, err)
 		for rest := valuesOf(records); len(rest) > 0; {
-			n, err := w.(*parquet.Writer).WriteRows(rest[:min(len(rest), rapid.IntRange(1, 100).Draw(t, "at once"))])
+			n, err := w.(*parquet.Writer).Batching(w)(rest[:min(len(rest), rapid.IntRange(1, 100).Draw(t, "at once"))])
 			require.NoError(t, err)
 			rest = rest[n:]
 		}

@@ -62,7 +62,7 @@ func writeRuns(t *testing.T, schema *record.Schema, records []record.Record) ([]
 	w, err := parquet.Encoder{}.NewWriter(&file, schema)
 	require.NoError(t, err)
 	for rest := valuesOf(records); len(rest) > 0; {
-		n, err := w.(*parquet.Writer).WriteRows(rest)
+		n, err := w.(*parquet.Writer).Batching(w)(rest)
 		require.NoError(t, err)
 		rest = rest[n:]
 	}
@@ -101,9 +101,19 @@ func TestARunEndsBeforeARefusedRow(t *testing.T) {
 	var file bytes.Buffer
 	w, err := parquet.Encoder{}.NewWriter(&file, schema)
 	require.NoError(t, err)
-	n, err := w.(*parquet.Writer).WriteRows([][]record.Value{good, good, bad, good})
+	n, err := w.(*parquet.Writer).Batching(w)([][]record.Value{good, good, bad, good})
 	assert.Equal(t, 2, n)
 	assert.ErrorContains(t, err, `column "b": it is NULL`)
 	require.NoError(t, w.Close())
 	requireRecords(t, []record.Record{record.New(schema, good...), record.New(schema, good...)}, decode(t, file.Bytes()).Records)
+}
+
+func TestIntegersThatComeToRepeatTakeLittleRoom(t *testing.T) {
+	schema := record.MustSchema(record.Col("n", record.Int64))
+	records := make([]record.Record, 200_000)
+	for i := range records {
+		records[i] = record.New(schema, record.Int64Value(int64(min(i, 9000))))
+	}
+	data, _ := writeRuns(t, schema, records)
+	assert.Less(t, len(data), len(records), "under a byte each")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/weir-ingest/weir/format"
 	"github.com/weir-ingest/weir/record"
 )
 
@@ -41,13 +42,22 @@ type Writer struct {
 
 // Write implements format.Writer.
 func (w *Writer) Write(rec record.Record) error {
-	_, err := w.WriteRows([][]record.Value{rec.Values})
+	_, err := w.writeRows([][]record.Value{rec.Values})
 	return err
 }
 
-// WriteRows writes the values of the first few records, a column at a time, which is
-// quicker than Write. It returns how many, and any error as Write would for the next.
-func (w *Writer) WriteRows(rows [][]record.Value) (n int, err error) {
+// Batching is for Weir's file writer. It returns a function that writes the values of the
+// first few rows, which is quicker than Write, and returns how many and any error that Write
+// would for the next. It returns nil unless outer is w itself, since a type that embeds
+// a Writer may have a Write of its own.
+func (w *Writer) Batching(outer format.Writer) func(rows [][]record.Value) (int, error) {
+	if outer != format.Writer(w) {
+		return nil
+	}
+	return w.writeRows
+}
+
+func (w *Writer) writeRows(rows [][]record.Value) (n int, err error) {
 	if w.err != nil {
 		return 0, w.err
 	}

@@ -25,7 +25,12 @@ func (b *bench) clicks(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	in, err := b.input("clicks.jsonl", rows, 1)
+	if err != nil {
+		return err
+	}
+	return b.compare(ctx, "The clicks job as a Go program, which does not link Iceberg",
+		self("Weir", "library", in, "plain").writing("parquet"), b.peer("DuckDB", "duckdb_clicks", in))
 }
 
 func (b *bench) cores(ctx context.Context) error {

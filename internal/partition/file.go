@@ -21,9 +21,9 @@ type file struct {
 	staged state.Staged
 
 	rows       format.Writer
-	buffering  format.Buffering // rows, or nil
-	batching   batching         // rows, or nil
-	compressor io.WriteCloser   // or nil
+	buffering  format.Buffering                    // rows, or nil
+	writeRows  func([][]record.Value) (int, error) // or nil
+	compressor io.WriteCloser                      // or nil
 	buf        *bufio.Writer
 	upload     storage.Upload
 
@@ -50,21 +50,27 @@ func createFile(ctx context.Context, cfg *Config, p Partition, n int) (*file, er
 		return nil, errors.Join(f.wrap(err), f.discard(ctx, cfg.Staging))
 	}
 	f.buffering, _ = f.rows.(format.Buffering)
-	f.batching, _ = f.rows.(batching)
+	if b, ok := f.rows.(batching); ok && min(cfg.FileBytes, cfg.MemoryBytes) >= batchingBytes {
+		f.writeRows = b.Batching(f.rows)
+	}
 	return f, nil
 }
 
 // batching is a format.Writer that takes the values of several records at once.
 type batching interface {
-	// WriteRows writes the first n rows, at least one unless the error is about the next.
-	WriteRows(rows [][]record.Value) (n int, err error)
+	// Batching returns nil, or a function that writes the first n rows: at least one,
+	// unless its error is about the next.
+	Batching(outer format.Writer) func(rows [][]record.Value) (n int, err error)
 }
+
+// batchingBytes is the least limit that may be checked only after several rows.
+const batchingBytes = 4 << 20
 
 // write writes a record, or as many rows of a run that starts with it as the format
 // takes at once. It returns how many.
 func (f *file) write(first record.Record, run [][]record.Value) (n int, err error) {
-	if f.batching != nil && run != nil {
-		n, err = f.batching.WriteRows(run)
+	if f.writeRows != nil && run != nil {
+		n, err = f.writeRows(run)
 	} else if err = f.rows.Write(first); err == nil {
 		n = 1
 	}
@@ -124,7 +130,7 @@ func (f *file) end() error {
 		f.staged.Extra, err = f.extra(f.rows)
 	}
 	if err == nil {
-		f.rows, f.buffering, f.batching, f.buf = nil, nil, nil, nil
+		f.rows, f.buffering, f.writeRows, f.buf = nil, nil, nil, nil
 	}
 	return f.wrap(err)
 }

@@ -79,9 +79,7 @@ func (g *getter) get(n *node, p unsafe.Pointer, v *Value) (err error) {
 		text, err = reflect.NewAt(n.goType, p).Interface().(encoding.TextMarshaler).MarshalText()
 		*v = TextValue(g.arena.Bytes(text))
 	case shapePointer:
-		if to := *(*unsafe.Pointer)(p); to != nil && n.elem.shape == shapeTime {
-			return g.time(n.elem, (*time.Time)(to), v)
-		} else if to != nil {
+		if to := *(*unsafe.Pointer)(p); to != nil {
 			return g.get(n.elem, to, v)
 		}
 	case shapeSlice:

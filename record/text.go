@@ -73,14 +73,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 // a date for a timestamp without a zone. It refuses text that the type cannot
 // hold exactly. A String or JSON is a view of text.
 func Parse(t *Type, text []byte) (Value, error) {
-	var v Value
-	var ok bool
-	if t.Kind == Timestamp { // the commonest, without parse's large frame
-		v, ok = parseTimestamp(unsafe.String(unsafe.SliceData(text), len(text)))
-		ok = ok && (v.zoned == t.Zoned && v.aux == 0 && !t.Nanos || t.Holds(v))
-	} else {
-		v, ok = parse(t, text)
-	}
+	v, ok := parse(t, text)
 	if !ok {
 		return Value{}, fmt.Errorf("%s is not %s", quoteShort(text), t.noun())
 	}

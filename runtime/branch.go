@@ -32,7 +32,6 @@ type branchRun struct {
 	// Records wait here for one writer.
 	pending    []record.Record
 	pendingFor *datasetWriter
-	batchBytes int64
 	arena      record.Arena
 }
 
@@ -55,7 +54,7 @@ func newBranchRun(a *attempt, b branch) *branchRun {
 		a: a, branch: b, queue: newQueue(a), sealed: make(chan []state.Staged, 1),
 		datasets: map[string]*datasetWriter{}, clock: &a.meter.stages[b.writeAt()], converts: len(a.job.converters(b.lane, b.writeAt())) > 0,
 	}
-	r.batchBytes, r.chain = r.queue.batchBytes, newChain(a, b.lane, r.write)
+	r.chain = newChain(a, b.lane, r.write)
 	return r
 }
 
@@ -141,7 +140,7 @@ func (r *branchRun) turnTo(schema *record.Schema, dataset string) (fit writerFit
 			return fit, err
 		}
 	}
-	if fit.to != r.pendingFor || r.converts && r.arena.Size() >= r.batchBytes {
+	if fit.to != r.pendingFor || r.converts && r.arena.Size() >= r.queue.batchBytes {
 		err = r.flush()
 		r.pendingFor = fit.to
 	}

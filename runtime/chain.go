@@ -185,7 +185,7 @@ func (k *link) validate(step *converter.Step) (err error) {
 		if rec.Origin.Source == "" {
 			rec.Origin = k.input.Origin
 		}
-		if rec.Schema == k.input.Schema && rec.Change == k.input.Change && k.isInput(rec) || rec.Schema.Holds(rec.Values) {
+		if rec.Schema == k.input.Schema && rec.Change == k.input.Change && k.isInput(rec) {
 			continue
 		}
 		if *rec, err = record.Conform(*rec, rec.Schema, &k.arena); err != nil {

@@ -127,24 +127,20 @@ func (o *output) emit(rec *record.Record, checked bool) error {
 	return o.admit(rec, o.a.spec.Dataset, checked)
 }
 
-// admit runs the stages for a record. A panic in one must not pass for the extractor's
-// own failure, after which a segment may be sealed.
-func (o *output) admit(rec *record.Record, dataset string, checked bool) (err error) {
-	returned := false
-	defer func() {
-		if !returned {
-			err = panicked(recover())
-		}
-		if err != nil {
-			err = o.keep(blame(StageConvert, o.index, err))
-		}
-	}()
-	err, returned = o.fitAndPush(rec, dataset, checked), true
-	return err
+// settle is deferred by what runs stages for a row. A panic in one must not pass for
+// the extractor's own failure, after which a segment may be sealed.
+func (o *output) settle(err *error) {
+	if p := recover(); p != nil {
+		*err = panicked(p)
+	}
+	if *err != nil {
+		*err = o.keep(blame(StageConvert, o.index, *err))
+	}
 }
 
-// fitAndPush fits a record to its dataset's schema, and sends it down the trunk.
-func (o *output) fitAndPush(rec *record.Record, dataset string, checked bool) error {
+// admit fits a record to its dataset's schema, and sends it down the trunk.
+func (o *output) admit(rec *record.Record, dataset string, checked bool) (err error) {
+	defer o.settle(&err)
 	a := o.a
 	if rec.Schema == nil {
 		return blame(StageExtract, o.index, errors.New("the extractor emitted a record without a schema"))

@@ -168,7 +168,7 @@ func (r replayer) record(line rejectLine, schema *record.Schema) error {
 
 const rejectedFor = "; it was rejected for: "
 
-func (r replayer) enter(line rejectLine, rec record.Record) error {
+func (r replayer) enter(line rejectLine, rec record.Record) (err error) {
 	o, a := r.out, r.out.a
 	l, known := a.job.laneNamed(line.Branch)
 	stage := l.after(len(line.Converters))
@@ -196,12 +196,11 @@ func (r replayer) enter(line rejectLine, rec record.Record) error {
 	}
 	a.extract.Passed++
 	a.extract.Out++
-	return o.keep(blame(StageConvert, o.index, guard(func() error {
-		if line.Branch == "" {
-			return a.trunk.push(stage, &o.rec, line.Dataset)
-		}
-		return a.branches[a.job.branchIndex(line.Branch)].queue.add(&o.rec, line.Dataset, stage)
-	})))
+	defer o.settle(&err)
+	if line.Branch == "" {
+		return a.trunk.push(stage, &o.rec, line.Dataset)
+	}
+	return a.branches[a.job.branchIndex(line.Branch)].queue.add(&o.rec, line.Dataset, stage)
 }
 
 // keep rejects a line again as it stands.

@@ -166,14 +166,13 @@ func readResult(result *pgconn.ResultReader, cols []column, decoders []*pgvalue.
 		r.unfit = r.unfit[:0]
 		arena.Reset()
 		for i, src := range result.Values() {
-			var v record.Value
 			var err error
 			if d := decoders[i]; d.Binary {
-				v, err = d.DecodeBinary(src, &arena)
+				r.values[i], err = d.DecodeBinary(src, &arena)
 			} else {
-				v, err = d.DecodeText(src, &arena)
+				r.values[i], err = d.DecodeText(src, &arena)
 			}
-			if r.values[i] = v; err != nil {
+			if err != nil {
 				unfit, _ := errors.AsType[*pgvalue.Unfit](err)
 				r.setUnfit(i, []byte(unfit.Text), err)
 			}

@@ -92,19 +92,15 @@ func (b *binder) usual(l *lead, i int, visit uint64, values []record.Value) (end
 		}
 		next, v := (*[17]byte)(text[i:]), &values[l.index]
 		switch word := binary.LittleEndian.Uint64(next[:]); {
-		case m.Kind == record.String && next[0] == '"':
-			end := plainEnd(text, i+1)
-			if end >= len(text) || text[end] != '"' {
-				return i, l, l.index
-			}
-			*v, i = record.TextValue(text[i+1:end]), end+1
-		case m.Kind == record.Timestamp && next[0] == '"':
+		case (m.Kind == record.String || m.Kind == record.Timestamp) && next[0] == '"':
 			end := plainEnd(text, i+1)
 			if end >= len(text) || text[end] != '"' {
 				return i, l, l.index
 			}
 			var err error
-			if *v, err = record.Parse(&m.Type, text[i+1:end]); err != nil {
+			if m.Kind == record.String {
+				*v = record.TextValue(text[i+1 : end])
+			} else if *v, err = record.Parse(&m.Type, text[i+1:end]); err != nil {
 				return i, l, l.index
 			}
 			i = end + 1

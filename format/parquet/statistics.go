@@ -32,7 +32,7 @@ func (s *statistics) observe(c *column, values []byte) {
 	var nans int64
 	switch c.physical {
 	case parquet.Types.Int32:
-		lo, hi, _ = extremes(values, 4, int32Of)
+		lo, hi, _ = extremes(values, int32Of)
 	case parquet.Types.Int64:
 		// The most common case is spelled out, since extremes makes a call for each value.
 		least, most := int64Of(values), int64Of(values)
@@ -41,7 +41,7 @@ func (s *statistics) observe(c *column, values []byte) {
 		}
 		lo, hi = binary.LittleEndian.AppendUint64(nil, uint64(least)), binary.LittleEndian.AppendUint64(nil, uint64(most))
 	case parquet.Types.Float:
-		lo, hi, nans = extremes(values, 4, float32Of)
+		lo, hi, nans = extremes(values, float32Of)
 	case parquet.Types.Double:
 		lo, hi, nans = doubleExtremes(values)
 	case parquet.Types.ByteArray:
@@ -67,7 +67,8 @@ func int64Of(b []byte) int64     { return int64(binary.LittleEndian.Uint64(b)) }
 func float32Of(b []byte) float32 { return math.Float32frombits(binary.LittleEndian.Uint32(b)) }
 func float64Of(b []byte) float64 { return math.Float64frombits(binary.LittleEndian.Uint64(b)) }
 
-func extremes[T int32 | float32](values []byte, width int, read func([]byte) T) (lo, hi []byte, nans int64) {
+func extremes[T int32 | float32](values []byte, read func([]byte) T) (lo, hi []byte, nans int64) {
+	const width = 4
 	var least, most T
 	for ; len(values) > 0; values = values[width:] {
 		n := read(values)
@@ -134,7 +135,7 @@ func textExtremes(values []byte) (lo, hi []byte) {
 func (c *column) countNaNs() (nans int64) {
 	switch c.physical {
 	case parquet.Types.Float:
-		_, _, nans = extremes(c.values, 4, float32Of)
+		_, _, nans = extremes(c.values, float32Of)
 	case parquet.Types.Double:
 		_, _, nans = doubleExtremes(c.values)
 	}

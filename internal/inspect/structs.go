@@ -56,13 +56,12 @@ func (r *Reader[T]) BeyondKey() bool { return len(r.others) > 0 }
 // Partial reports whether rec is a Delete that does not hold its row, as far as T
 // can tell: beyond the key, all of T is NULL, or a field that cannot be.
 func (r *Reader[T]) Partial(rec record.Record) bool {
-	return rec.Change == record.Delete && r.lacksRow(rec.Values)
-}
-
-func (r *Reader[T]) lacksRow(values []record.Value) bool {
+	if rec.Change != record.Delete {
+		return false
+	}
 	nulls := 0
 	for _, o := range r.others {
-		if o.column < 0 || values[o.column].IsNull() {
+		if o.column < 0 || rec.Values[o.column].IsNull() {
 			if nulls++; !o.nullable {
 				return true
 			}
